@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint stubs constraints install install-dev
+
+demo: install
+	$(BIN)/endcap demo
+
+test: install-dev
+	@scripts/install_system_package.sh redis
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal
+
+lint: install-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint
+	$(BIN)/python scripts/generate_stubs.py --check
+
+stubs: install-dev
+	$(BIN)/python scripts/generate_stubs.py
+
+# Needs uv. Keeps the pins that still fit; add UPGRADE=--upgrade to move them all.
+constraints:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate --quiet \
+		--custom-compile-command "make constraints" --output-file constraints.txt $(UPGRADE)
+
+install: $(VENV)/.installed
+install-dev: $(VENV)/.installed-dev
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@scripts/install_system_package.sh openmp $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
