@@ -1,0 +1,1 @@
+"""All that runs in production: predictors, request handlers, the registry and the servers."""

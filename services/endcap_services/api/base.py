@@ -1,0 +1,104 @@
+"""What every model family's handlers have in common."""
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from google.protobuf.descriptor import ServiceDescriptor
+from google.protobuf.message import Message
+
+from endcap_services.api.methods import Method, methods_of
+from endcap_services.errors import ArtifactError, PreconditionError
+from endcap_services.predictors.artifact import Artifact
+from endcap_services.predictors.manifest import Manifest
+from endcap_services.predictors.ranking import Ranking
+
+Predictor = TypeVar("Predictor")
+
+
+class RankingCache(Protocol):
+    """Holds the rankings of one model version."""
+
+    def fetch(self, key: tuple[object, ...], compute: Callable[[], Ranking]) -> Ranking:
+        """Return what `compute` would. `key` is JSON values that name all that the ranking depends on."""
+
+
+class NoRankingCache:
+    def fetch(self, key: tuple[object, ...], compute: Callable[[], Ranking]) -> Ranking:
+        return compute()
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a server lends to handlers. The defaults need no server."""
+
+    rankings: RankingCache = field(default_factory=NoRankingCache)
+
+
+class ModelApi(ABC, Generic[Predictor]):
+    """The handlers of one service, bound to one model version. They are called from many threads.
+
+    A subclass has one method for each RPC, named in snake case, which takes the request and returns the reply, or
+    yields replies. A reply must depend on the request and the model alone, because servers cache it. `answer` and
+    `stream` fill in `model_version` and `data_end_date`.
+    """
+
+    service: ClassVar[ServiceDescriptor]
+    #: Its constructor takes an Artifact.
+    predictor_type: ClassVar[type[Any]]
+    #: The arguments of `endcap train NAME` that a user cannot leave out.
+    train_arguments: ClassVar[str]
+
+    def __init__(self, artifact: Artifact, version: str, data_end_date: str, resources: Resources) -> None:
+        self.predictor: Predictor = self.predictor_type(artifact)
+        self.version = version
+        self.data_end_date = data_end_date
+        self.resources = resources
+
+    @abstractmethod
+    def sample_request(self, method: str, rng: random.Random) -> Message:
+        """A valid request for the RPC named `method`, with ids that the model knows. For load checks and load tests."""
+
+    def answer(self, method: Method, request: Message) -> Message:
+        return self._stamp(getattr(self, method.handler)(request))
+
+    def stream(self, method: Method, request: Message) -> Iterator[Message]:
+        return map(self._stamp, getattr(self, method.handler)(request))
+
+    def can_answer(self, method: Method) -> bool:
+        """Try a sample request. A handler raises PreconditionError where the model's data lacked what it needs."""
+        try:
+            request = self.sample_request(method.name, random.Random(0))
+            if method.streams:
+                next(self.stream(method, request), None)
+            else:
+                self.answer(method, request)
+        except PreconditionError:
+            return False
+        return True
+
+    def _stamp(self, reply: Message) -> Message:
+        reply.model_version, reply.data_end_date = self.version, self.data_end_date  # type: ignore[attr-defined]
+        return reply
+
+
+def api_type(family: str) -> type[ModelApi[Any]]:
+    """The `Api` class of `endcap_services.api.<family>`."""
+    found: type[ModelApi[Any]] = import_module(f"{__package__}.{family}").Api
+    return found
+
+
+def load_api(folder: Path, manifest: Manifest, version: str, resources: Resources | None = None) -> ModelApi[Any]:
+    """Verify the model in `folder`, load it, and warm it with a sample request for each RPC."""
+    artifact = Artifact.load(folder, manifest)
+    try:
+        api = api_type(manifest.family)(artifact, version, manifest.data_end_date, resources or Resources())
+        for method in methods_of(api.service):
+            api.can_answer(method)
+    except Exception as error:
+        raise ArtifactError(f"the model in {folder} cannot answer sample requests: {error!r}") from error
+    return api

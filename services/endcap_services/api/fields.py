@@ -1,0 +1,68 @@
+"""Checks on request fields, and the limits that they enforce. Each error names its field."""
+
+import re
+from collections.abc import Sequence, Sized
+
+from endcap_services.errors import InvalidArgumentError
+from endcap_services.predictors.ids import CONTROL_CHARACTER, MAX_ID_BYTES, canonical_id
+
+MAX_BATCH = 10_000
+MAX_CART = 500
+MAX_RESULTS = 100
+MAX_TEXT_CHARACTERS = 20_000
+
+_control_character = re.compile(CONTROL_CHARACTER)
+
+
+def optional_id(field: str, value: str) -> str:
+    """The id in its canonical form, which may be empty."""
+    value = canonical_id(value)
+    if len(value.encode()) > MAX_ID_BYTES:
+        raise InvalidArgumentError(field, f"is longer than {MAX_ID_BYTES} bytes")
+    if not value.isprintable() and _control_character.search(value):
+        raise InvalidArgumentError(field, "holds a control character")
+    return value
+
+
+def required_id(field: str, value: str) -> str:
+    value = optional_id(field, value)
+    if not value:
+        raise InvalidArgumentError(field, "is required")
+    return value
+
+
+def id_list(field: str, values: Sequence[str], most: int, *, least: int = 1) -> list[str]:
+    check_length(field, values, most, least=least)
+    return id_column(field + "[{}]", values)
+
+
+def id_column(field: str, values: Sequence[str]) -> list[str]:
+    """Required ids. `field` has a `{}` for the position, as in `pairs[{}].shop_id`."""
+    ids = []
+    for position, value in enumerate(values):
+        # Most ids are canonical and valid on sight, which matters in a batch of thousands.
+        plain = value.isalnum() and len(value) <= MAX_ID_BYTES // 4
+        ids.append(value if plain else required_id(field.format(position), value))
+    return ids
+
+
+def check_length(field: str, values: Sized, most: int, *, least: int = 1) -> None:
+    if len(values) < least:
+        raise InvalidArgumentError(field, "is required")
+    if len(values) > most:
+        raise InvalidArgumentError(field, f"has {len(values):,} entries, and the limit is {most:,}")
+
+
+def count(field: str, value: int, *, default: int, most: int = MAX_RESULTS) -> int:
+    """A number of results, where zero means `default`."""
+    if not 0 <= value <= most:
+        raise InvalidArgumentError(field, f"must be from 0 to {most:,}, not {value:,}")
+    return value or default
+
+
+def text(field: str, value: str, *, required: bool = False) -> str:
+    if len(value) > MAX_TEXT_CHARACTERS:
+        raise InvalidArgumentError(field, f"is longer than {MAX_TEXT_CHARACTERS:,} characters")
+    if required and not value.strip():
+        raise InvalidArgumentError(field, "is required")
+    return value.strip()

@@ -1,0 +1,33 @@
+"""The RPCs of a service, read from its descriptor. Each transport builds its routes from these."""
+
+import re
+from dataclasses import dataclass
+
+from google.protobuf.descriptor import ServiceDescriptor
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    #: Such as `GetBundle`.
+    name: str
+    #: Such as `get_bundle`.
+    handler: str
+    #: Such as `/endcap.v1.BundleService/GetBundle`, on gRPC and HTTP alike.
+    path: str
+    request_type: type[Message]
+    streams: bool
+
+
+def methods_of(service: ServiceDescriptor) -> list[Method]:
+    return [
+        Method(
+            name=rpc.name,
+            handler=re.sub("(?<=.)([A-Z])", r"_\1", rpc.name).lower(),
+            path=f"/{service.full_name}/{rpc.name}",
+            request_type=GetMessageClass(rpc.input_type),
+            streams=rpc.server_streaming,
+        )
+        for rpc in service.methods
+    ]

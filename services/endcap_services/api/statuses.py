@@ -1,0 +1,34 @@
+"""The one place where an exception becomes a status."""
+
+import json
+import logging
+from typing import NamedTuple
+
+from endcap_services.errors import InvalidArgumentError, NotFoundError, PreconditionError
+
+log = logging.getLogger(__name__)
+
+_CODES = {
+    InvalidArgumentError: ("INVALID_ARGUMENT", 400),
+    NotFoundError: ("NOT_FOUND", 404),
+    PreconditionError: ("FAILED_PRECONDITION", 412),
+}
+
+
+class Status(NamedTuple):
+    #: The name of a gRPC status code.
+    code: str
+    http_code: int
+    message: str
+
+    def to_json(self) -> bytes:
+        return json.dumps({"code": self.code, "message": self.message}).encode()
+
+
+def status_of(error: Exception) -> Status:
+    """What to tell the caller. An unexpected error is logged with its traceback, and the caller gets none of it."""
+    for kind, (code, http_code) in _CODES.items():
+        if isinstance(error, kind):
+            return Status(code, http_code, str(error))
+    log.error("A call failed", exc_info=error)
+    return Status("INTERNAL", 500, "internal error; the server's log has the cause")
