@@ -1,0 +1,1 @@
+"""Versions, aliases and history. The only code that touches BentoML's stores."""
