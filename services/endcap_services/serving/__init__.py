@@ -1,0 +1,1 @@
+"""The server: model loading, caches, and the gRPC and HTTP transports."""
