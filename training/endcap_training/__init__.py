@@ -1,0 +1,1 @@
+"""All that runs offline: reading exports, fitting, evaluating, and answering whole files."""

@@ -1,0 +1,1 @@
+"""Product bundles, from order lines."""

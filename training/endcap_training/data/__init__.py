@@ -1,0 +1,1 @@
+"""Files → typed, checked tables, and the synthetic demo shop."""

@@ -1,0 +1,64 @@
+"""The roles that columns play, and how a file's headers are matched to them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+
+class Kind(Enum):
+    ID = auto()
+    TEXT = auto()
+    NUMBER = auto()
+    TIME = auto()
+
+
+@dataclass(frozen=True)
+class Role:
+    #: The column's name in the table, and in `--column ROLE=NAME`.
+    name: str
+    kind: Kind
+    #: Its usual headers, separated by spaces, the likeliest first. Case and punctuation do not count.
+    headers: str
+    #: A file must have the column, and a row must have a value in it.
+    required: bool = True
+
+    def optional(self) -> "Role":
+        return replace(self, required=False)
+
+
+ITEM = Role(
+    "item",
+    Kind.ID,
+    "item_id stock_code product_id sku item_code product_code article_id item_no item_nbr item_number item product "
+    "article items item_name product_name",
+)
+SHOP = Role("shop", Kind.ID, "shop_id store_id store_nbr branch_id location_id outlet_id shop store branch outlet")
+CUSTOMER = Role("customer", Kind.ID, "customer_id client_id user_id member_id member_number customer client user")
+NAME = Role("name", Kind.TEXT, "description item_name product_name item_description product_description name title")
+CATEGORY = Role("category", Kind.TEXT, "category category_name product_category item_category department category_id")
+QUANTITY = Role("quantity", Kind.NUMBER, "quantity qty units item_cnt_day item_cnt_month units_sold unit_sales")
+PRICE = Role("price", Kind.NUMBER, "unit_price item_price price sell_price list_price")
+TIME = Role(
+    "time",
+    Kind.TIME,
+    "invoice_date order_date transaction_date sale_date purchase_date timestamp date_time date created_at "
+    "unix_review_time review_time time day week month",
+)
+#: The time of day, where a file keeps it apart from the date.
+CLOCK = Role("clock", Kind.TEXT, "time time_of_day invoice_time order_time transaction_time", required=False)
+
+
+def match_columns(headers: Sequence[str], roles: Sequence[Role], chosen: Mapping[str, str]) -> dict[str, str]:
+    """Each role's header, for the roles that have one. `chosen` holds the user's own choices, which come first."""
+    free = {_bare(header): header for header in reversed(headers)}
+    found = {role.name: free.pop(_bare(chosen[role.name])) for role in roles if _bare(chosen.get(role.name)) in free}
+    for role in roles:
+        usual = next((name for name in map(_bare, role.headers.split()) if name in free), None)
+        if usual and role.name not in found:
+            found[role.name] = free.pop(usual)
+    return {role.name: found[role.name] for role in roles if role.name in found}
+
+
+def _bare(header: str | None) -> str | None:
+    return header and (re.sub(r"[\W_]", "", header.casefold()) or header)

@@ -1,0 +1,1 @@
+"""Sales forecasts, from daily or monthly sales."""

@@ -1,0 +1,1 @@
+"""Visit prediction, from a log of visits or reviews."""
