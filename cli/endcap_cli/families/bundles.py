@@ -1,0 +1,54 @@
+"""The commands of the bundles model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from endcap_cli.families import FamilyCommands
+from endcap_cli.jobs import predict_options, run_task, run_training, train_options
+from endcap_cli.options import FILE
+from endcap_cli.terminal import print_table
+
+if TYPE_CHECKING:
+    from endcap.client import Client
+    from endcap_training.bundles.trainer import BundleTrainer
+
+
+@click.command("bundles")
+@click.option("--transactions", type=FILE, required=True, help="Order lines: an order and an item at the least.")
+@train_options
+def train(**options: Any) -> None:
+    """Learn what sells together."""
+    from endcap_training.bundles.trainer import BundleTrainer
+
+    run_training(BundleTrainer, **options)
+
+
+@click.command("bundles")
+@click.option("--top", type=click.IntRange(1, 100), help="Items for each cart.  [default: the bundle's own size]")
+@predict_options
+def predict(**options: Any) -> None:
+    """Products to add to carts: cart_id,item_id[,customer_id]."""
+    from endcap_training.bundles.tasks import BUNDLES
+
+    run_task(BUNDLES, **options)
+
+
+def demo_trainer(folder: Path) -> "BundleTrainer":
+    from endcap_training.bundles.trainer import BundleTrainer
+    from endcap_training.data.synthetic.orders import orders
+
+    orders().write_csv(folder / "orders.csv")
+    return BundleTrainer(transactions=folder / "orders.csv")
+
+
+def demo_calls(client: "Client") -> None:
+    from endcap.v1.bundles_pb2 import GetBundleRequest
+
+    bundle = client.bundles.GetBundle(GetBundleRequest(item_id="1001"))
+    click.echo("GetBundle: what goes with product 1001, the Blue Teapot?")
+    print_table(["Item", "Name", "Score"], [(i.item_id, i.name, f"{i.score:.2f}") for i in bundle.items])
+
+
+COMMANDS = FamilyCommands(train, [predict], demo_trainer, demo_calls)

@@ -1,0 +1,60 @@
+"""Options that several commands share."""
+
+import codecs
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., None]
+
+#: The reader explains a missing file, in the same words for every command.
+FILE = click.Path(path_type=Path, readable=False)
+
+home_option = click.option(
+    "--home",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="~/.endcap",
+    envvar="ENDCAP_HOME",
+    show_envvar=True,
+    callback=lambda _context, _option, home: home.expanduser(),
+    help="The folder that holds the registry.",
+)
+
+
+def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several decorators as one, in the order in which they would be written."""
+    return lambda command: functools.reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
+
+
+def reader_options(command: Command) -> Command:
+    """Adds the options that say how to read files, and passes the command one `reader` in their place."""
+
+    @click.option("--column", multiple=True, metavar="ROLE=NAME", callback=_columns, help="Name a role's column.")
+    @click.option("--encoding", default="utf-8", callback=_encoding, help="The encoding of text files.")
+    @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read dates such as 01/02/2024.")
+    @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, for numbers such as 1,234.")
+    @functools.wraps(command)
+    def with_reader(column: dict[str, str], encoding: str, date_order: str, decimal: str, **others: Any) -> None:
+        from endcap_training.data.reader import Reader
+
+        command(reader=Reader(column, encoding, date_order, decimal), **others)
+
+    return with_reader
+
+
+def _columns(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    parts = [value.partition("=") for value in values]
+    if not all(role and name for role, _, name in parts):
+        raise click.BadParameter("write it as ROLE=NAME, such as item=ProductCode")
+    return {role.strip().lower(): name for role, _, name in parts}
+
+
+def _encoding(_context: click.Context, _option: click.Parameter, name: str) -> str:
+    try:
+        "".encode(name)
+        return codecs.lookup(name).name
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not a text encoding") from None
