@@ -1,0 +1,51 @@
+import shutil
+import subprocess
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import httpx
+import pytest
+
+from endcap.client import Client
+from endcap.v1.registry_pb2 import GetServerStatusRequest
+from endcap_services.serving.settings import Settings
+from endcap_services.serving.worker import Worker
+from tests.support.processes import eventually, free_port, listening, running
+
+
+class Served(NamedTuple):
+    grpc: Client
+    http: httpx.Client
+    address: str
+
+    def status(self):
+        return self.grpc.registry.GetServerStatus(GetServerStatusRequest())
+
+    def model(self, name):
+        return next(model for model in self.status().models if model.name == name)
+
+
+@contextmanager
+def serving(home, **settings):
+    """A real server on loopback, in this process."""
+    with (
+        Worker(Settings(home, **settings)) as worker,
+        Client(str(worker.grpc_address), timeout=30) as client,
+        httpx.Client(base_url=f"http://{worker.http_address}", trust_env=False, timeout=30) as http,
+    ):
+        yield Served(client, http, str(worker.grpc_address))
+
+
+class RedisServer(NamedTuple):
+    url: str
+    port: int
+    process: subprocess.Popen
+
+
+@contextmanager
+def redis_server(port=None):
+    program = shutil.which("redis-server") or pytest.fail("The tests need redis-server; `make test` installs it.")
+    port = port or free_port()
+    with running([program, "--bind", "127.0.0.1", "--port", port, "--save", ""], stdout=subprocess.DEVNULL) as process:
+        eventually(lambda: listening(port))
+        yield RedisServer(f"redis://127.0.0.1:{port}/0", port, process)

@@ -1,0 +1,84 @@
+"""What every model family has to do."""
+
+import json
+import random
+from dataclasses import fields, replace
+from pathlib import Path
+
+import grpc
+import pytest
+from google.protobuf import json_format
+from google.protobuf.message_factory import GetMessageClass
+
+from endcap_cli.families import family_commands
+from endcap_services.api.base import api_type
+from endcap_services.api.methods import methods_of
+from endcap_services.errors import DataError
+from endcap_services.families import FAMILIES
+from endcap_services.registry.registry import Registry
+from endcap_training.pipeline import train
+
+pytestmark = pytest.mark.parametrize("name", FAMILIES)
+
+
+def rewritten_trainer(name, folder, rewrite):
+    """The demo's trainer, after `rewrite` has changed the rows of each of its files."""
+    trainer = family_commands()[FAMILIES.index(name)].demo_trainer(folder)
+    for path in (getattr(trainer, field.name) for field in fields(trainer) if field.init):
+        if isinstance(path, Path):
+            header, *rows = path.read_text().splitlines()
+            path.write_text("\n".join([header, *rewrite(rows)]) + "\n")
+    return replace(trainer)
+
+
+def test_beats_its_naive_baseline_on_planted_patterns(name, trained):
+    score = Registry(trained(name)).get(name).manifest.scores[0]
+    assert not score.loses
+    assert score.value != score.baseline_value
+
+
+def test_accounts_for_every_row(name, trained):
+    for file in Registry(trained(name)).get(name).manifest.inputs:
+        assert file["rows_read"] == len((trained(name) / file["file"]).read_text().splitlines()) - 1
+        assert file["rows_read"] == file["rows_kept"] + sum(drop["rows"] for drop in file["dropped"])
+
+
+def test_same_rows_in_any_order_give_the_same_model(name, trained, tmp_path):
+    trainer = rewritten_trainer(name, tmp_path, lambda rows: random.Random(1).sample(rows, len(rows)))
+    again, first = train(trainer, tmp_path / "home").manifest, Registry(trained(name)).get(name).manifest
+    assert replace(again, inputs=[]) == replace(first, inputs=[])
+
+
+@pytest.mark.parametrize(("rows", "message"), [(0, "no usable rows"), (2, "too little|too few")])
+def test_too_little_data_is_explained_and_registers_nothing(name, rows, message, tmp_path):
+    with pytest.raises(DataError, match=message):
+        train(rewritten_trainer(name, tmp_path, lambda all_rows: all_rows[:rows]), tmp_path / "home")
+    assert Registry(tmp_path / "home").versions() == []
+
+
+def test_grpc_and_http_give_the_answers_of_the_handlers(name, shop, shop_home):
+    registry = Registry(shop_home)
+    api = registry.load(registry.get(name))
+    for method in methods_of(api.service):
+        request = api.sample_request(method.name, random.Random(5))
+        reply_type = GetMessageClass(api.service.methods_by_name[method.name].output_type)
+        if method.streams:
+            replies = shop.grpc.channel.unary_stream(method.path)(request.SerializeToString())
+            assert [reply_type.FromString(reply) for reply in replies] == list(api.stream(method, request))
+            continue
+        expected = api.answer(method, request)
+        assert expected.model_version == "1"
+        for _ in ("computed", "cached"):
+            over_grpc = shop.grpc.channel.unary_unary(method.path)(request.SerializeToString())
+            over_http = shop.http.post(method.path, json=json.loads(json_format.MessageToJson(request)))
+            assert reply_type.FromString(over_grpc) == expected
+            assert json_format.Parse(over_http.text, reply_type()) == expected
+
+
+def test_an_empty_request_names_a_field_that_is_missing(name, shop):
+    for method in methods_of(api_type(name).service):
+        call = (shop.grpc.channel.unary_stream if method.streams else shop.grpc.channel.unary_unary)(method.path)
+        with pytest.raises(grpc.RpcError) as refusal:
+            list(call(b""))
+        assert refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+        assert refusal.value.details().partition(":")[0] in method.request_type.DESCRIPTOR.fields_by_name
