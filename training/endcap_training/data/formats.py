@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import re
 import shutil
 import tempfile
 import zlib
@@ -13,14 +14,19 @@ from typing import NamedTuple
 import polars as pl
 
 from endcap_services.errors import DataError
+from endcap_training.data.records import holds_records, read_records
 
 #: Added columns. No header can collide with them, since headers are stripped of outer spaces.
 LINE = " line"
 OVERFLOW = " overflow"
+#: Why a row could not be parsed. Null for a sound row, and absent from formats that have no such rows.
+FAULT = " fault"
 
 #: How far down a header is looked for, past titles and empty rows.
 HEADER_LINES = 30
 SEPARATORS = ",;\t|"
+#: The header of a pairs file, whose cells join two ids with a hyphen, as in `U7-B101`.
+_PAIR_HEADER = re.compile(r"(?i)(user_?id)-(business_?id)")
 
 #: Says how many of the wanted columns a row of headers names.
 HeaderScore = Callable[[Sequence[str]], int]
@@ -33,11 +39,11 @@ class Cells(NamedTuple):
 
     @property
     def headers(self) -> list[str]:
-        return [name for name in self.frame.columns if name not in (LINE, OVERFLOW)]
+        return [name for name in self.frame.columns if name not in (LINE, OVERFLOW, FAULT)]
 
 
 def read_cells(path: Path, encoding: str, score: HeaderScore) -> Cells:
-    """Reads Parquet, and CSV or TSV whether gzipped or not."""
+    """Reads Parquet, and CSV, TSV, JSON Lines or Python-literal lines whether gzipped or not."""
     try:
         if path.suffix.lower() == ".parquet":
             with path.open("rb") as file:
@@ -45,7 +51,11 @@ def read_cells(path: Path, encoding: str, score: HeaderScore) -> Cells:
         with tempfile.TemporaryDirectory() as folder:
             text = Path(folder, "text")
             _copy_as_utf8(path, encoding, text)
-            return _read_delimited(text, score)
+            if holds_records(text):
+                return Cells(read_records(text, FAULT).with_row_index(LINE, 1))
+            return _split_pairs(_read_delimited(text, score))
+    except DataError as error:
+        raise DataError(f"cannot read {path}: {error}") from None
     except UnicodeError:
         raise DataError(f"{path} is not {encoding} text; name its encoding, as in --encoding cp1252") from None
     except OSError as error:
@@ -89,3 +99,14 @@ def _read_delimited(path: Path, score: HeaderScore) -> Cells:
         glob=False,
     )
     return Cells(frame.with_row_index(LINE, row + 2), separator)
+
+
+def _split_pairs(cells: Cells) -> Cells:
+    """Adds a column for each half of a pairs file's first column."""
+    names = cells.headers and _PAIR_HEADER.fullmatch(cells.headers[0])
+    if not names:
+        return cells
+    pair = pl.col(names[0])
+    fault = pl.when(~pair.str.contains(r"^[^-]*-[^-]*$|^\s*$")).then(pl.lit("not two ids joined by one hyphen"))
+    halves = pair.str.split_exact("-", 1).struct.rename_fields(list(names.groups())).struct.unnest()
+    return Cells(cells.frame.with_columns(halves, fault.alias(FAULT)), cells.separator)
