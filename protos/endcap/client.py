@@ -6,6 +6,7 @@ from typing import Any, Self
 import grpc
 
 from endcap.v1.bundles_pb2_grpc import BundleServiceStub
+from endcap.v1.catalog_pb2_grpc import CatalogServiceStub
 from endcap.v1.forecast_pb2_grpc import ForecastServiceStub
 from endcap.v1.registry_pb2_grpc import RegistryServiceStub
 from endcap.v1.visits_pb2_grpc import VisitServiceStub
@@ -24,6 +25,7 @@ class Client:
         connection = grpc.insecure_channel(target, options=[("grpc.max_receive_message_length", -1)])
         self.channel = grpc.intercept_channel(connection, _DefaultDeadlines(timeout, stream_timeout))
         self.bundles = BundleServiceStub(self.channel)
+        self.catalog = CatalogServiceStub(self.channel)
         self.forecast = ForecastServiceStub(self.channel)
         self.visits = VisitServiceStub(self.channel)
         self.registry = RegistryServiceStub(self.channel)

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from endcap_services.api.base import Resources
 from endcap_services.registry.records import PRODUCTION
 from endcap_services.registry.registry import Registry
 from endcap_training.data.reader import Reader
@@ -42,10 +43,13 @@ def predict_file(
     chosen = registry.get(task.family, version)
     table = reader.read_questions(questions, task.roles)
     reader.check_column_choices()
-    return write_csv(task.answer(registry.load(chosen), table, **options), output)
+    registry.catalog.refresh()
+    api = registry.load(chosen, Resources(catalog=registry.catalog.current))
+    return write_csv(task.answer(api, table, **options), output)
 
 
-def chunks(table: Table) -> Iterator[pl.DataFrame]:
-    """The table in parts. An empty table gives one empty part, so that its answer still has a header."""
-    for start in range(0, max(table.frame.height, 1), CHUNK_ROWS):
-        yield table.frame.slice(start, CHUNK_ROWS)
+def chunks(questions: Table | pl.DataFrame, rows: int = CHUNK_ROWS) -> Iterator[pl.DataFrame]:
+    """The rows in parts. No rows give one empty part, so that the answer still has a header."""
+    frame = questions.frame if isinstance(questions, Table) else questions
+    for start in range(0, max(frame.height, 1), rows):
+        yield frame.slice(start, rows)

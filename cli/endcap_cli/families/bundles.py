@@ -26,7 +26,7 @@ def train(**options: Any) -> None:
 
 
 @click.command("bundles")
-@click.option("--top", type=click.IntRange(1, 100), help="Items for each cart.  [default: the bundle's own size]")
+@click.option("--top", type=click.IntRange(1), help="Items for each cart.  [default: the bundle's own size]")
 @predict_options
 def predict(**options: Any) -> None:
     """Products to add to carts: cart_id,item_id[,customer_id]."""
@@ -44,11 +44,14 @@ def demo_trainer(folder: Path) -> "BundleTrainer":
 
 
 def demo_calls(client: "Client") -> None:
-    from endcap.v1.bundles_pb2 import GetBundleRequest
+    from endcap.v1.bundles_pb2 import GetBundleRequest, Pricing
 
-    bundle = client.bundles.GetBundle(GetBundleRequest(item_id="1001"))
-    click.echo("GetBundle: what goes with product 1001, the Blue Teapot?")
-    print_table(["Item", "Name", "Score"], [(i.item_id, i.name, f"{i.score:.2f}") for i in bundle.items])
+    bundle = client.bundles.GetBundle(GetBundleRequest(item_id="1001", pricing=Pricing(discount_percent="10")))
+    click.echo("GetBundle: what goes with product 1001, at 10% off?")
+    lines = [(line.item_id, line.name, line.price, line.bundle_price) for line in (bundle.product, *bundle.items)]
+    print_table(
+        ["Item", "Name", "Price", "In the bundle"], [*lines, ("", "Total", bundle.price.list_total, bundle.price.total)]
+    )
 
 
 COMMANDS = FamilyCommands(train, [predict], demo_trainer, demo_calls)

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -18,35 +19,223 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Reason:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    REASON_UNSPECIFIED: _Reason.ValueType  # 0
+    """The product was asked about, not recommended."""
+    REASON_BOUGHT_TOGETHER: _Reason.ValueType  # 1
+    """It often shares an order with the products asked about."""
+    REASON_SIMILAR_CUSTOMERS: _Reason.ValueType  # 2
+    """Customers who bought these products bought it too."""
+    REASON_BOUGHT_BEFORE: _Reason.ValueType  # 3
+    """This customer has bought it before."""
+    REASON_SIMILAR_PRODUCT: _Reason.ValueType  # 4
+    """It is like the products asked about."""
+    REASON_POPULAR: _Reason.ValueType  # 5
+    """It sells well."""
+    REASON_BOUGHT_NEXT: _Reason.ValueType  # 6
+    """It often follows these products in a customer's later orders."""
+    REASON_PINNED: _Reason.ValueType  # 7
+    """A merchandiser pinned it."""
+
+class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
+    """Why a product is in an answer."""
+
+REASON_UNSPECIFIED: Reason.ValueType  # 0
+"""The product was asked about, not recommended."""
+REASON_BOUGHT_TOGETHER: Reason.ValueType  # 1
+"""It often shares an order with the products asked about."""
+REASON_SIMILAR_CUSTOMERS: Reason.ValueType  # 2
+"""Customers who bought these products bought it too."""
+REASON_BOUGHT_BEFORE: Reason.ValueType  # 3
+"""This customer has bought it before."""
+REASON_SIMILAR_PRODUCT: Reason.ValueType  # 4
+"""It is like the products asked about."""
+REASON_POPULAR: Reason.ValueType  # 5
+"""It sells well."""
+REASON_BOUGHT_NEXT: Reason.ValueType  # 6
+"""It often follows these products in a customer's later orders."""
+REASON_PINNED: Reason.ValueType  # 7
+"""A merchandiser pinned it."""
+Global___Reason: _TypeAlias = Reason  # noqa: Y015
+
+class _StockFilter:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _StockFilterEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_StockFilter.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    STOCK_FILTER_UNSPECIFIED: _StockFilter.ValueType  # 0
+    """Leaves out the products whose stock is known to be zero."""
+    STOCK_FILTER_IN_STOCK: _StockFilter.ValueType  # 1
+    """Also leaves out the products whose stock is unknown."""
+    STOCK_FILTER_ANY: _StockFilter.ValueType  # 2
+    """Ignores stock."""
+
+class StockFilter(_StockFilter, metaclass=_StockFilterEnumTypeWrapper):
+    """Which products may be offered, by the stock that CatalogService holds."""
+
+STOCK_FILTER_UNSPECIFIED: StockFilter.ValueType  # 0
+"""Leaves out the products whose stock is known to be zero."""
+STOCK_FILTER_IN_STOCK: StockFilter.ValueType  # 1
+"""Also leaves out the products whose stock is unknown."""
+STOCK_FILTER_ANY: StockFilter.ValueType  # 2
+"""Ignores stock."""
+Global___StockFilter: _TypeAlias = StockFilter  # noqa: Y015
+
+@_typing.final
+class ItemFilter(_message.Message):
+    """Which products may be offered. A product has to pass every part."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EXCLUDE_ITEM_IDS_FIELD_NUMBER: _builtins.int
+    CATEGORIES_FIELD_NUMBER: _builtins.int
+    MIN_PRICE_FIELD_NUMBER: _builtins.int
+    MAX_PRICE_FIELD_NUMBER: _builtins.int
+    STOCK_FIELD_NUMBER: _builtins.int
+    min_price: _builtins.str
+    """The lowest price allowed. Empty sets none. Either bound leaves out the products that have no price."""
+    max_price: _builtins.str
+    """The highest price allowed. Empty sets none."""
+    stock: Global___StockFilter.ValueType
+    """How stock counts."""
+    @_builtins.property
+    def exclude_item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Products to leave out, at most 10,000."""
+
+    @_builtins.property
+    def categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Offers only these categories, in any letter case; at most 100. Empty allows all."""
+
+    def __init__(
+        self,
+        *,
+        exclude_item_ids: _abc.Iterable[_builtins.str] | None = ...,
+        categories: _abc.Iterable[_builtins.str] | None = ...,
+        min_price: _builtins.str = ...,
+        max_price: _builtins.str = ...,
+        stock: Global___StockFilter.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["categories", b"categories", "exclude_item_ids", b"exclude_item_ids", "max_price", b"max_price", "min_price", b"min_price", "stock", b"stock"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ItemFilter: _TypeAlias = ItemFilter  # noqa: Y015
+
+@_typing.final
+class Pricing(_message.Message):
+    """How to price a bundle."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DISCOUNT_PERCENT_FIELD_NUMBER: _builtins.int
+    MIN_MARGIN_PERCENT_FIELD_NUMBER: _builtins.int
+    DECIMALS_FIELD_NUMBER: _builtins.int
+    discount_percent: _builtins.str
+    """The discount to give, from "0" to "100". Empty means none."""
+    min_margin_percent: _builtins.str
+    """The discount stops where the price would fall below cost plus this share of cost. Empty means "0"."""
+    decimals: _builtins.int
+    """The currency's decimal places, from 0 to 4. Unset means 2."""
+    def __init__(
+        self,
+        *,
+        discount_percent: _builtins.str = ...,
+        min_margin_percent: _builtins.str = ...,
+        decimals: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_decimals", b"_decimals", "decimals", b"decimals"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_decimals", b"_decimals", "decimals", b"decimals", "discount_percent", b"discount_percent", "min_margin_percent", b"min_margin_percent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__decimals: _TypeAlias = _typing.Literal["decimals"]  # noqa: Y015
+    _WhichOneofArgType__decimals: _TypeAlias = _typing.Literal["_decimals", b"_decimals"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decimals) -> _WhichOneofReturnType__decimals | None: ...
+
+Global___Pricing: _TypeAlias = Pricing  # noqa: Y015
+
 @_typing.final
 class RecommendedItem(_message.Message):
-    """A product to offer."""
+    """A product in an answer."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ITEM_ID_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    PRICE_FIELD_NUMBER: _builtins.int
+    BUNDLE_PRICE_FIELD_NUMBER: _builtins.int
     item_id: _builtins.str
     """The product's id."""
     name: _builtins.str
     """The product's name. Empty if the shop gave none."""
     score: _builtins.float
-    """Higher is better. Scores compare within one answer only."""
+    """Higher is better. Scores compare within one answer only. Zero for a pin, or a best seller that fills a gap."""
+    reason: Global___Reason.ValueType
+    """Why it is there."""
+    price: _builtins.str
+    """Its current price. Empty if that is unknown."""
+    bundle_price: _builtins.str
+    """Its share of `BundlePrice.total`. Empty outside a priced bundle."""
     def __init__(
         self,
         *,
         item_id: _builtins.str = ...,
         name: _builtins.str = ...,
         score: _builtins.float = ...,
+        reason: Global___Reason.ValueType = ...,
+        price: _builtins.str = ...,
+        bundle_price: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["item_id", b"item_id", "name", b"name", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundle_price", b"bundle_price", "item_id", b"item_id", "name", b"name", "price", b"price", "reason", b"reason", "score", b"score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RecommendedItem: _TypeAlias = RecommendedItem  # noqa: Y015
+
+@_typing.final
+class BundlePrice(_message.Message):
+    """The price of a product together with its bundle."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LIST_TOTAL_FIELD_NUMBER: _builtins.int
+    DISCOUNT_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    LIMITED_BY_MARGIN_FIELD_NUMBER: _builtins.int
+    list_total: _builtins.str
+    """The sum of the `price` of the product and of each item."""
+    discount: _builtins.str
+    """The amount taken off."""
+    total: _builtins.str
+    """`list_total` less `discount`, and also the sum of each `bundle_price`."""
+    limited_by_margin: _builtins.bool
+    """Whether the discount was cut to keep the margin."""
+    def __init__(
+        self,
+        *,
+        list_total: _builtins.str = ...,
+        discount: _builtins.str = ...,
+        total: _builtins.str = ...,
+        limited_by_margin: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["discount", b"discount", "limited_by_margin", b"limited_by_margin", "list_total", b"list_total", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BundlePrice: _TypeAlias = BundlePrice  # noqa: Y015
 
 @_typing.final
 class GetBundleRequest(_message.Message):
@@ -56,19 +245,39 @@ class GetBundleRequest(_message.Message):
 
     ITEM_ID_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
+    SHOP_ID_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
+    ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
+    PRICING_FIELD_NUMBER: _builtins.int
     item_id: _builtins.str
     """Required. The product that the bundle goes with."""
     size: _builtins.int
-    """How many products to return, at most 100. Zero lets the model decide."""
+    """How many products to add to it, at most 100. Zero lets the model decide, for each product."""
+    shop_id: _builtins.str
+    """Uses this shop's stock, prices and rules, where it has its own. Empty uses those for all shops."""
+    allow_fallback: _builtins.bool
+    """Answers for an unknown product with best sellers, in place of NOT_FOUND."""
+    @_builtins.property
+    def filter(self) -> Global___ItemFilter:
+        """Which products may be offered."""
+
+    @_builtins.property
+    def pricing(self) -> Global___Pricing:
+        """How to price the bundle."""
+
     def __init__(
         self,
         *,
         item_id: _builtins.str = ...,
         size: _builtins.int = ...,
+        shop_id: _builtins.str = ...,
+        filter: Global___ItemFilter | None = ...,
+        allow_fallback: _builtins.bool = ...,
+        pricing: Global___Pricing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "pricing", b"pricing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["item_id", b"item_id", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "filter", b"filter", "item_id", b"item_id", "pricing", b"pricing", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -84,15 +293,25 @@ class GetBundleResponse(_message.Message):
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     DATA_END_DATE_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
+    PRODUCT_FIELD_NUMBER: _builtins.int
+    PRICE_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
-    """The registry version that answered."""
+    """The registry version that answered. Empty inside a batch."""
     data_end_date: _builtins.str
-    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates, and inside a batch."""
     source: _builtins.str
-    """"model", or the name of the fallback that answered."""
+    """"model"; "content" for a product with no sales; "popularity" for the fallback; in a batch, "unknown"."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecommendedItem]:
-        """The products to sell with it, best first."""
+        """The products to sell with it: pins, and then the best first."""
+
+    @_builtins.property
+    def product(self) -> Global___RecommendedItem:
+        """The product that was asked about."""
+
+    @_builtins.property
+    def price(self) -> Global___BundlePrice:
+        """The price of the product and the items together. Unset if any of them has no price."""
 
     def __init__(
         self,
@@ -101,10 +320,12 @@ class GetBundleResponse(_message.Message):
         model_version: _builtins.str = ...,
         data_end_date: _builtins.str = ...,
         source: _builtins.str = ...,
+        product: Global___RecommendedItem | None = ...,
+        price: Global___BundlePrice | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["price", b"price", "product", b"product"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "items", b"items", "model_version", b"model_version", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "items", b"items", "model_version", b"model_version", "price", b"price", "product", b"product", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -119,13 +340,21 @@ class CompleteCartRequest(_message.Message):
     ITEM_IDS_FIELD_NUMBER: _builtins.int
     CUSTOMER_ID_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
+    SHOP_ID_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
     customer_id: _builtins.str
     """Makes the answer personal. Empty or unknown means a guest."""
     size: _builtins.int
     """How many products to return, at most 100. Zero means 10."""
+    shop_id: _builtins.str
+    """Uses this shop's stock, prices and rules, where it has its own. Empty uses those for all shops."""
     @_builtins.property
     def item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Required. The products in the cart, at most 500. Order and repeats make no difference."""
+
+    @_builtins.property
+    def filter(self) -> Global___ItemFilter:
+        """Which products may be offered."""
 
     def __init__(
         self,
@@ -133,10 +362,12 @@ class CompleteCartRequest(_message.Message):
         item_ids: _abc.Iterable[_builtins.str] | None = ...,
         customer_id: _builtins.str = ...,
         size: _builtins.int = ...,
+        shop_id: _builtins.str = ...,
+        filter: Global___ItemFilter | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["customer_id", b"customer_id", "item_ids", b"item_ids", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["customer_id", b"customer_id", "filter", b"filter", "item_ids", b"item_ids", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -154,18 +385,18 @@ class CompleteCartResponse(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     UNKNOWN_ITEM_IDS_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
-    """The registry version that answered."""
+    """The registry version that answered. Empty inside a batch."""
     data_end_date: _builtins.str
-    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates, and inside a batch."""
     source: _builtins.str
-    """"model", or the name of the fallback that answered."""
+    """"model"; "content" if no product in the cart has sales; "popularity" if nothing in the request is known."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecommendedItem]:
-        """The products to add, best first. None of them is in the cart."""
+        """The products to add: pins, and then the best first."""
 
     @_builtins.property
     def unknown_item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The ids in the cart that the model does not know, and skipped."""
+        """The ids in the cart that are unknown, and were skipped."""
 
     def __init__(
         self,
@@ -183,3 +414,429 @@ class CompleteCartResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CompleteCartResponse: _TypeAlias = CompleteCartResponse  # noqa: Y015
+
+@_typing.final
+class ListSimilarItemsRequest(_message.Message):
+    """Asks for one product's substitutes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEM_ID_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    SHOP_ID_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
+    ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
+    item_id: _builtins.str
+    """Required. The product to replace."""
+    size: _builtins.int
+    """How many products to return, at most 100. Zero means 10."""
+    shop_id: _builtins.str
+    """Uses this shop's stock, prices and rules, where it has its own. Empty uses those for all shops."""
+    allow_fallback: _builtins.bool
+    """Answers for an unknown product with best sellers, in place of NOT_FOUND."""
+    @_builtins.property
+    def filter(self) -> Global___ItemFilter:
+        """Which products may be offered."""
+
+    def __init__(
+        self,
+        *,
+        item_id: _builtins.str = ...,
+        size: _builtins.int = ...,
+        shop_id: _builtins.str = ...,
+        filter: Global___ItemFilter | None = ...,
+        allow_fallback: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "filter", b"filter", "item_id", b"item_id", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSimilarItemsRequest: _TypeAlias = ListSimilarItemsRequest  # noqa: Y015
+
+@_typing.final
+class ListSimilarItemsResponse(_message.Message):
+    """One product's substitutes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The registry version that answered. Empty inside a batch."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates, and inside a batch."""
+    source: _builtins.str
+    """"model"; "content" for a product with no sales; "popularity" for the fallback; in a batch, "unknown"."""
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecommendedItem]:
+        """The substitutes, best first."""
+
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[Global___RecommendedItem] | None = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+        source: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "items", b"items", "model_version", b"model_version", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSimilarItemsResponse: _TypeAlias = ListSimilarItemsResponse  # noqa: Y015
+
+@_typing.final
+class PredictNextItemsRequest(_message.Message):
+    """Asks what a customer will buy next. It needs `item_ids`, `customer_id` or both."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEM_IDS_FIELD_NUMBER: _builtins.int
+    CUSTOMER_ID_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    SHOP_ID_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
+    customer_id: _builtins.str
+    """The customer. Empty or unknown means a guest."""
+    size: _builtins.int
+    """How many products to return, at most 100. Zero means 10."""
+    shop_id: _builtins.str
+    """Uses this shop's stock, prices and rules, where it has its own. Empty uses those for all shops."""
+    @_builtins.property
+    def item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What they bought or viewed lately, oldest first; at most 500."""
+
+    @_builtins.property
+    def filter(self) -> Global___ItemFilter:
+        """Which products may be offered."""
+
+    def __init__(
+        self,
+        *,
+        item_ids: _abc.Iterable[_builtins.str] | None = ...,
+        customer_id: _builtins.str = ...,
+        size: _builtins.int = ...,
+        shop_id: _builtins.str = ...,
+        filter: Global___ItemFilter | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["customer_id", b"customer_id", "filter", b"filter", "item_ids", b"item_ids", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PredictNextItemsRequest: _TypeAlias = PredictNextItemsRequest  # noqa: Y015
+
+@_typing.final
+class PredictNextItemsResponse(_message.Message):
+    """What a customer is likely to buy next."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    UNKNOWN_ITEM_IDS_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The registry version that answered. Empty inside a batch."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates, and inside a batch."""
+    source: _builtins.str
+    """"model"; "content" if none of the products has sales; "popularity" if nothing in the request is known."""
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecommendedItem]:
+        """The products, best first. They may include the customer's past purchases, but none of `item_ids`."""
+
+    @_builtins.property
+    def unknown_item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids in the request that are unknown, and were skipped."""
+
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[Global___RecommendedItem] | None = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+        source: _builtins.str = ...,
+        unknown_item_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "items", b"items", "model_version", b"model_version", "source", b"source", "unknown_item_ids", b"unknown_item_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PredictNextItemsResponse: _TypeAlias = PredictNextItemsResponse  # noqa: Y015
+
+@_typing.final
+class BatchGetBundlesRequest(_message.Message):
+    """Asks for many products' bundles. The other fields apply to each, as in GetBundleRequest."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEM_IDS_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    SHOP_ID_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
+    ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
+    PRICING_FIELD_NUMBER: _builtins.int
+    size: _builtins.int
+    """How many products to add to each, at most 100. Zero lets the model decide."""
+    shop_id: _builtins.str
+    """The shop whose stock, prices and rules apply."""
+    allow_fallback: _builtins.bool
+    """Answers for an unknown product with best sellers, in place of an empty bundle."""
+    @_builtins.property
+    def item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Required. The products, at most 1,000."""
+
+    @_builtins.property
+    def filter(self) -> Global___ItemFilter:
+        """Which products may be offered."""
+
+    @_builtins.property
+    def pricing(self) -> Global___Pricing:
+        """How to price each bundle."""
+
+    def __init__(
+        self,
+        *,
+        item_ids: _abc.Iterable[_builtins.str] | None = ...,
+        size: _builtins.int = ...,
+        shop_id: _builtins.str = ...,
+        filter: Global___ItemFilter | None = ...,
+        allow_fallback: _builtins.bool = ...,
+        pricing: Global___Pricing | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "pricing", b"pricing"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "filter", b"filter", "item_ids", b"item_ids", "pricing", b"pricing", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchGetBundlesRequest: _TypeAlias = BatchGetBundlesRequest  # noqa: Y015
+
+@_typing.final
+class BatchGetBundlesResponse(_message.Message):
+    """Many products' bundles."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BUNDLES_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The registry version that answered."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    @_builtins.property
+    def bundles(self) -> _containers.RepeatedCompositeFieldContainer[Global___GetBundleResponse]:
+        """One for each of `item_ids`, in the same order."""
+
+    def __init__(
+        self,
+        *,
+        bundles: _abc.Iterable[Global___GetBundleResponse] | None = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundles", b"bundles", "data_end_date", b"data_end_date", "model_version", b"model_version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchGetBundlesResponse: _TypeAlias = BatchGetBundlesResponse  # noqa: Y015
+
+@_typing.final
+class BatchCompleteCartsRequest(_message.Message):
+    """Asks what to add to many carts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___CompleteCartRequest]:
+        """Required. The carts, at most 1,000."""
+
+    def __init__(
+        self,
+        *,
+        requests: _abc.Iterable[Global___CompleteCartRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchCompleteCartsRequest: _TypeAlias = BatchCompleteCartsRequest  # noqa: Y015
+
+@_typing.final
+class BatchCompleteCartsResponse(_message.Message):
+    """What to add to many carts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESPONSES_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The registry version that answered."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    @_builtins.property
+    def responses(self) -> _containers.RepeatedCompositeFieldContainer[Global___CompleteCartResponse]:
+        """One for each request, in the same order."""
+
+    def __init__(
+        self,
+        *,
+        responses: _abc.Iterable[Global___CompleteCartResponse] | None = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "responses", b"responses"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchCompleteCartsResponse: _TypeAlias = BatchCompleteCartsResponse  # noqa: Y015
+
+@_typing.final
+class BatchListSimilarItemsRequest(_message.Message):
+    """Asks for many products' substitutes. The other fields apply to each, as in ListSimilarItemsRequest."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEM_IDS_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    SHOP_ID_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
+    ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
+    size: _builtins.int
+    """How many substitutes to return for each, at most 100. Zero means 10."""
+    shop_id: _builtins.str
+    """The shop whose stock, prices and rules apply."""
+    allow_fallback: _builtins.bool
+    """Answers for an unknown product with best sellers, in place of an empty list."""
+    @_builtins.property
+    def item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Required. The products, at most 1,000."""
+
+    @_builtins.property
+    def filter(self) -> Global___ItemFilter:
+        """Which products may be offered."""
+
+    def __init__(
+        self,
+        *,
+        item_ids: _abc.Iterable[_builtins.str] | None = ...,
+        size: _builtins.int = ...,
+        shop_id: _builtins.str = ...,
+        filter: Global___ItemFilter | None = ...,
+        allow_fallback: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "filter", b"filter", "item_ids", b"item_ids", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchListSimilarItemsRequest: _TypeAlias = BatchListSimilarItemsRequest  # noqa: Y015
+
+@_typing.final
+class BatchListSimilarItemsResponse(_message.Message):
+    """Many products' substitutes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESPONSES_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The registry version that answered."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    @_builtins.property
+    def responses(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListSimilarItemsResponse]:
+        """One for each of `item_ids`, in the same order."""
+
+    def __init__(
+        self,
+        *,
+        responses: _abc.Iterable[Global___ListSimilarItemsResponse] | None = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "responses", b"responses"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchListSimilarItemsResponse: _TypeAlias = BatchListSimilarItemsResponse  # noqa: Y015
+
+@_typing.final
+class BatchPredictNextItemsRequest(_message.Message):
+    """Asks what many customers will buy next."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___PredictNextItemsRequest]:
+        """Required. The customers, at most 1,000."""
+
+    def __init__(
+        self,
+        *,
+        requests: _abc.Iterable[Global___PredictNextItemsRequest] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchPredictNextItemsRequest: _TypeAlias = BatchPredictNextItemsRequest  # noqa: Y015
+
+@_typing.final
+class BatchPredictNextItemsResponse(_message.Message):
+    """What many customers are likely to buy next."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESPONSES_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The registry version that answered."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    @_builtins.property
+    def responses(self) -> _containers.RepeatedCompositeFieldContainer[Global___PredictNextItemsResponse]:
+        """One for each request, in the same order."""
+
+    def __init__(
+        self,
+        *,
+        responses: _abc.Iterable[Global___PredictNextItemsResponse] | None = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "responses", b"responses"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchPredictNextItemsResponse: _TypeAlias = BatchPredictNextItemsResponse  # noqa: Y015

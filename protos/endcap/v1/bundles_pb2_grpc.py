@@ -26,7 +26,10 @@ if _version_not_supported:
 
 
 class BundleServiceStub:
-    """Says what to offer with a product or a cart. Train it with `endcap train bundles`.
+    """Says what to offer with a product or a cart, and at what price. Train it with `endcap train bundles`.
+
+    Money and percentages are decimal strings, such as "12.50". An answer is shorter than asked only when too few
+    products pass the filter. It never holds a product that was asked about, a repeat, or two variants of one parent.
     """
 
     def __init__(self, channel):
@@ -45,14 +48,47 @@ class BundleServiceStub:
                 request_serializer=endcap_dot_v1_dot_bundles__pb2.CompleteCartRequest.SerializeToString,
                 response_deserializer=endcap_dot_v1_dot_bundles__pb2.CompleteCartResponse.FromString,
                 _registered_method=True)
+        self.ListSimilarItems = channel.unary_unary(
+                '/endcap.v1.BundleService/ListSimilarItems',
+                request_serializer=endcap_dot_v1_dot_bundles__pb2.ListSimilarItemsRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_bundles__pb2.ListSimilarItemsResponse.FromString,
+                _registered_method=True)
+        self.PredictNextItems = channel.unary_unary(
+                '/endcap.v1.BundleService/PredictNextItems',
+                request_serializer=endcap_dot_v1_dot_bundles__pb2.PredictNextItemsRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_bundles__pb2.PredictNextItemsResponse.FromString,
+                _registered_method=True)
+        self.BatchGetBundles = channel.unary_unary(
+                '/endcap.v1.BundleService/BatchGetBundles',
+                request_serializer=endcap_dot_v1_dot_bundles__pb2.BatchGetBundlesRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_bundles__pb2.BatchGetBundlesResponse.FromString,
+                _registered_method=True)
+        self.BatchCompleteCarts = channel.unary_unary(
+                '/endcap.v1.BundleService/BatchCompleteCarts',
+                request_serializer=endcap_dot_v1_dot_bundles__pb2.BatchCompleteCartsRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_bundles__pb2.BatchCompleteCartsResponse.FromString,
+                _registered_method=True)
+        self.BatchListSimilarItems = channel.unary_unary(
+                '/endcap.v1.BundleService/BatchListSimilarItems',
+                request_serializer=endcap_dot_v1_dot_bundles__pb2.BatchListSimilarItemsRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_bundles__pb2.BatchListSimilarItemsResponse.FromString,
+                _registered_method=True)
+        self.BatchPredictNextItems = channel.unary_unary(
+                '/endcap.v1.BundleService/BatchPredictNextItems',
+                request_serializer=endcap_dot_v1_dot_bundles__pb2.BatchPredictNextItemsRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_bundles__pb2.BatchPredictNextItemsResponse.FromString,
+                _registered_method=True)
 
 
 class BundleServiceServicer:
-    """Says what to offer with a product or a cart. Train it with `endcap train bundles`.
+    """Says what to offer with a product or a cart, and at what price. Train it with `endcap train bundles`.
+
+    Money and percentages are decimal strings, such as "12.50". An answer is shorter than asked only when too few
+    products pass the filter. It never holds a product that was asked about, a repeat, or two variants of one parent.
     """
 
     def GetBundle(self, request, context):
-        """Returns the products to sell with one product. NOT_FOUND if the product is unknown.
+        """Returns the products to sell with one product, and the price of them all. NOT_FOUND if the product is unknown.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -60,6 +96,48 @@ class BundleServiceServicer:
 
     def CompleteCart(self, request, context):
         """Returns products to add to a cart.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSimilarItems(self, request, context):
+        """Returns substitutes for one product. NOT_FOUND if the product is unknown.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PredictNextItems(self, request, context):
+        """Returns what a customer is likely to buy next.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchGetBundles(self, request, context):
+        """GetBundle for many products. An unknown one gets an empty bundle, and does not fail the call.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchCompleteCarts(self, request, context):
+        """CompleteCart for many carts.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchListSimilarItems(self, request, context):
+        """ListSimilarItems for many products. An unknown one gets an empty list, and does not fail the call.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchPredictNextItems(self, request, context):
+        """PredictNextItems for many customers.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -78,6 +156,36 @@ def add_BundleServiceServicer_to_server(servicer, server):
                     request_deserializer=endcap_dot_v1_dot_bundles__pb2.CompleteCartRequest.FromString,
                     response_serializer=endcap_dot_v1_dot_bundles__pb2.CompleteCartResponse.SerializeToString,
             ),
+            'ListSimilarItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSimilarItems,
+                    request_deserializer=endcap_dot_v1_dot_bundles__pb2.ListSimilarItemsRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_bundles__pb2.ListSimilarItemsResponse.SerializeToString,
+            ),
+            'PredictNextItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.PredictNextItems,
+                    request_deserializer=endcap_dot_v1_dot_bundles__pb2.PredictNextItemsRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_bundles__pb2.PredictNextItemsResponse.SerializeToString,
+            ),
+            'BatchGetBundles': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchGetBundles,
+                    request_deserializer=endcap_dot_v1_dot_bundles__pb2.BatchGetBundlesRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_bundles__pb2.BatchGetBundlesResponse.SerializeToString,
+            ),
+            'BatchCompleteCarts': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchCompleteCarts,
+                    request_deserializer=endcap_dot_v1_dot_bundles__pb2.BatchCompleteCartsRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_bundles__pb2.BatchCompleteCartsResponse.SerializeToString,
+            ),
+            'BatchListSimilarItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchListSimilarItems,
+                    request_deserializer=endcap_dot_v1_dot_bundles__pb2.BatchListSimilarItemsRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_bundles__pb2.BatchListSimilarItemsResponse.SerializeToString,
+            ),
+            'BatchPredictNextItems': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchPredictNextItems,
+                    request_deserializer=endcap_dot_v1_dot_bundles__pb2.BatchPredictNextItemsRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_bundles__pb2.BatchPredictNextItemsResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'endcap.v1.BundleService', rpc_method_handlers)
@@ -87,7 +195,10 @@ def add_BundleServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class BundleService:
-    """Says what to offer with a product or a cart. Train it with `endcap train bundles`.
+    """Says what to offer with a product or a cart, and at what price. Train it with `endcap train bundles`.
+
+    Money and percentages are decimal strings, such as "12.50". An answer is shorter than asked only when too few
+    products pass the filter. It never holds a product that was asked about, a repeat, or two variants of one parent.
     """
 
     @staticmethod
@@ -134,6 +245,168 @@ class BundleService:
             '/endcap.v1.BundleService/CompleteCart',
             endcap_dot_v1_dot_bundles__pb2.CompleteCartRequest.SerializeToString,
             endcap_dot_v1_dot_bundles__pb2.CompleteCartResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSimilarItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.BundleService/ListSimilarItems',
+            endcap_dot_v1_dot_bundles__pb2.ListSimilarItemsRequest.SerializeToString,
+            endcap_dot_v1_dot_bundles__pb2.ListSimilarItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PredictNextItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.BundleService/PredictNextItems',
+            endcap_dot_v1_dot_bundles__pb2.PredictNextItemsRequest.SerializeToString,
+            endcap_dot_v1_dot_bundles__pb2.PredictNextItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchGetBundles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.BundleService/BatchGetBundles',
+            endcap_dot_v1_dot_bundles__pb2.BatchGetBundlesRequest.SerializeToString,
+            endcap_dot_v1_dot_bundles__pb2.BatchGetBundlesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchCompleteCarts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.BundleService/BatchCompleteCarts',
+            endcap_dot_v1_dot_bundles__pb2.BatchCompleteCartsRequest.SerializeToString,
+            endcap_dot_v1_dot_bundles__pb2.BatchCompleteCartsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchListSimilarItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.BundleService/BatchListSimilarItems',
+            endcap_dot_v1_dot_bundles__pb2.BatchListSimilarItemsRequest.SerializeToString,
+            endcap_dot_v1_dot_bundles__pb2.BatchListSimilarItemsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchPredictNextItems(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.BundleService/BatchPredictNextItems',
+            endcap_dot_v1_dot_bundles__pb2.BatchPredictNextItemsRequest.SerializeToString,
+            endcap_dot_v1_dot_bundles__pb2.BatchPredictNextItemsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,29 +27,65 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class BundleServiceStub:
-    """Says what to offer with a product or a cart. Train it with `endcap train bundles`."""
+    """Says what to offer with a product or a cart, and at what price. Train it with `endcap train bundles`.
+
+    Money and percentages are decimal strings, such as "12.50". An answer is shorter than asked only when too few
+    products pass the filter. It never holds a product that was asked about, a repeat, or two variants of one parent.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> BundleServiceAsyncStub: ...
     GetBundle: _grpc.UnaryUnaryMultiCallable[_bundles_pb2.GetBundleRequest, _bundles_pb2.GetBundleResponse]
-    """Returns the products to sell with one product. NOT_FOUND if the product is unknown."""
+    """Returns the products to sell with one product, and the price of them all. NOT_FOUND if the product is unknown."""
     CompleteCart: _grpc.UnaryUnaryMultiCallable[_bundles_pb2.CompleteCartRequest, _bundles_pb2.CompleteCartResponse]
     """Returns products to add to a cart."""
+    ListSimilarItems: _grpc.UnaryUnaryMultiCallable[_bundles_pb2.ListSimilarItemsRequest, _bundles_pb2.ListSimilarItemsResponse]
+    """Returns substitutes for one product. NOT_FOUND if the product is unknown."""
+    PredictNextItems: _grpc.UnaryUnaryMultiCallable[_bundles_pb2.PredictNextItemsRequest, _bundles_pb2.PredictNextItemsResponse]
+    """Returns what a customer is likely to buy next."""
+    BatchGetBundles: _grpc.UnaryUnaryMultiCallable[_bundles_pb2.BatchGetBundlesRequest, _bundles_pb2.BatchGetBundlesResponse]
+    """GetBundle for many products. An unknown one gets an empty bundle, and does not fail the call."""
+    BatchCompleteCarts: _grpc.UnaryUnaryMultiCallable[_bundles_pb2.BatchCompleteCartsRequest, _bundles_pb2.BatchCompleteCartsResponse]
+    """CompleteCart for many carts."""
+    BatchListSimilarItems: _grpc.UnaryUnaryMultiCallable[_bundles_pb2.BatchListSimilarItemsRequest, _bundles_pb2.BatchListSimilarItemsResponse]
+    """ListSimilarItems for many products. An unknown one gets an empty list, and does not fail the call."""
+    BatchPredictNextItems: _grpc.UnaryUnaryMultiCallable[_bundles_pb2.BatchPredictNextItemsRequest, _bundles_pb2.BatchPredictNextItemsResponse]
+    """PredictNextItems for many customers."""
 
 @_typing.type_check_only
 class BundleServiceAsyncStub(BundleServiceStub):
-    """Says what to offer with a product or a cart. Train it with `endcap train bundles`."""
+    """Says what to offer with a product or a cart, and at what price. Train it with `endcap train bundles`.
+
+    Money and percentages are decimal strings, such as "12.50". An answer is shorter than asked only when too few
+    products pass the filter. It never holds a product that was asked about, a repeat, or two variants of one parent.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetBundle: _aio.UnaryUnaryMultiCallable[_bundles_pb2.GetBundleRequest, _bundles_pb2.GetBundleResponse]  # type: ignore[assignment]
-    """Returns the products to sell with one product. NOT_FOUND if the product is unknown."""
+    """Returns the products to sell with one product, and the price of them all. NOT_FOUND if the product is unknown."""
     CompleteCart: _aio.UnaryUnaryMultiCallable[_bundles_pb2.CompleteCartRequest, _bundles_pb2.CompleteCartResponse]  # type: ignore[assignment]
     """Returns products to add to a cart."""
+    ListSimilarItems: _aio.UnaryUnaryMultiCallable[_bundles_pb2.ListSimilarItemsRequest, _bundles_pb2.ListSimilarItemsResponse]  # type: ignore[assignment]
+    """Returns substitutes for one product. NOT_FOUND if the product is unknown."""
+    PredictNextItems: _aio.UnaryUnaryMultiCallable[_bundles_pb2.PredictNextItemsRequest, _bundles_pb2.PredictNextItemsResponse]  # type: ignore[assignment]
+    """Returns what a customer is likely to buy next."""
+    BatchGetBundles: _aio.UnaryUnaryMultiCallable[_bundles_pb2.BatchGetBundlesRequest, _bundles_pb2.BatchGetBundlesResponse]  # type: ignore[assignment]
+    """GetBundle for many products. An unknown one gets an empty bundle, and does not fail the call."""
+    BatchCompleteCarts: _aio.UnaryUnaryMultiCallable[_bundles_pb2.BatchCompleteCartsRequest, _bundles_pb2.BatchCompleteCartsResponse]  # type: ignore[assignment]
+    """CompleteCart for many carts."""
+    BatchListSimilarItems: _aio.UnaryUnaryMultiCallable[_bundles_pb2.BatchListSimilarItemsRequest, _bundles_pb2.BatchListSimilarItemsResponse]  # type: ignore[assignment]
+    """ListSimilarItems for many products. An unknown one gets an empty list, and does not fail the call."""
+    BatchPredictNextItems: _aio.UnaryUnaryMultiCallable[_bundles_pb2.BatchPredictNextItemsRequest, _bundles_pb2.BatchPredictNextItemsResponse]  # type: ignore[assignment]
+    """PredictNextItems for many customers."""
 
 class BundleServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Says what to offer with a product or a cart. Train it with `endcap train bundles`."""
+    """Says what to offer with a product or a cart, and at what price. Train it with `endcap train bundles`.
+
+    Money and percentages are decimal strings, such as "12.50". An answer is shorter than asked only when too few
+    products pass the filter. It never holds a product that was asked about, a repeat, or two variants of one parent.
+    """
 
     @_abc_1.abstractmethod
     def GetBundle(
@@ -57,7 +93,7 @@ class BundleServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _bundles_pb2.GetBundleRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_bundles_pb2.GetBundleResponse, _abc.Awaitable[_bundles_pb2.GetBundleResponse]]:
-        """Returns the products to sell with one product. NOT_FOUND if the product is unknown."""
+        """Returns the products to sell with one product, and the price of them all. NOT_FOUND if the product is unknown."""
 
     @_abc_1.abstractmethod
     def CompleteCart(
@@ -66,5 +102,53 @@ class BundleServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_bundles_pb2.CompleteCartResponse, _abc.Awaitable[_bundles_pb2.CompleteCartResponse]]:
         """Returns products to add to a cart."""
+
+    @_abc_1.abstractmethod
+    def ListSimilarItems(
+        self,
+        request: _bundles_pb2.ListSimilarItemsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bundles_pb2.ListSimilarItemsResponse, _abc.Awaitable[_bundles_pb2.ListSimilarItemsResponse]]:
+        """Returns substitutes for one product. NOT_FOUND if the product is unknown."""
+
+    @_abc_1.abstractmethod
+    def PredictNextItems(
+        self,
+        request: _bundles_pb2.PredictNextItemsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bundles_pb2.PredictNextItemsResponse, _abc.Awaitable[_bundles_pb2.PredictNextItemsResponse]]:
+        """Returns what a customer is likely to buy next."""
+
+    @_abc_1.abstractmethod
+    def BatchGetBundles(
+        self,
+        request: _bundles_pb2.BatchGetBundlesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bundles_pb2.BatchGetBundlesResponse, _abc.Awaitable[_bundles_pb2.BatchGetBundlesResponse]]:
+        """GetBundle for many products. An unknown one gets an empty bundle, and does not fail the call."""
+
+    @_abc_1.abstractmethod
+    def BatchCompleteCarts(
+        self,
+        request: _bundles_pb2.BatchCompleteCartsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bundles_pb2.BatchCompleteCartsResponse, _abc.Awaitable[_bundles_pb2.BatchCompleteCartsResponse]]:
+        """CompleteCart for many carts."""
+
+    @_abc_1.abstractmethod
+    def BatchListSimilarItems(
+        self,
+        request: _bundles_pb2.BatchListSimilarItemsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bundles_pb2.BatchListSimilarItemsResponse, _abc.Awaitable[_bundles_pb2.BatchListSimilarItemsResponse]]:
+        """ListSimilarItems for many products. An unknown one gets an empty list, and does not fail the call."""
+
+    @_abc_1.abstractmethod
+    def BatchPredictNextItems(
+        self,
+        request: _bundles_pb2.BatchPredictNextItemsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_bundles_pb2.BatchPredictNextItemsResponse, _abc.Awaitable[_bundles_pb2.BatchPredictNextItemsResponse]]:
+        """PredictNextItems for many customers."""
 
 def add_BundleServiceServicer_to_server(servicer: BundleServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -14,6 +14,7 @@ from google.protobuf.message import Message
 from endcap_services.api.methods import Method, methods_of
 from endcap_services.errors import ArtifactError, PreconditionError
 from endcap_services.predictors.artifact import Artifact
+from endcap_services.predictors.catalog import Catalog
 from endcap_services.predictors.manifest import Manifest
 from endcap_services.predictors.ranking import Ranking
 
@@ -37,14 +38,16 @@ class Resources:
     """What a server lends to handlers. The defaults need no server."""
 
     rankings: RankingCache = field(default_factory=NoRankingCache)
+    #: Gives the latest snapshot of the live catalogue.
+    catalog: Callable[[], Catalog] = Catalog
 
 
 class ModelApi(ABC, Generic[Predictor]):
     """The handlers of one service, bound to one model version. They are called from many threads.
 
     A subclass has one method for each RPC, named in snake case, which takes the request and returns the reply, or
-    yields replies. A reply must depend on the request and the model alone, because servers cache it. `answer` and
-    `stream` fill in `model_version` and `data_end_date`.
+    yields replies. A reply must depend on the request, the model and `revision` alone, because servers cache it.
+    `answer` and `stream` fill in `model_version` and `data_end_date`.
     """
 
     service: ClassVar[ServiceDescriptor]
@@ -62,6 +65,10 @@ class ModelApi(ABC, Generic[Predictor]):
     @abstractmethod
     def sample_request(self, method: str, rng: random.Random) -> Message:
         """A valid request for the RPC named `method`, with ids that the model knows. For load checks and load tests."""
+
+    def revision(self) -> int:
+        """Changes whenever the same request may get another reply. Override it if replies use live state."""
+        return 0
 
     def answer(self, method: Method, request: Message) -> Message:
         return self._stamp(getattr(self, method.handler)(request))

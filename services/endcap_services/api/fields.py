@@ -1,17 +1,24 @@
 """Checks on request fields, and the limits that they enforce. Each error names its field."""
 
 import re
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
+from typing import TypeVar
 
 from endcap_services.errors import InvalidArgumentError
 from endcap_services.predictors.ids import CONTROL_CHARACTER, MAX_ID_BYTES, canonical_id
+from endcap_services.predictors.money import PLACES, SCALE
 
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+MAX_AMOUNT = 10**12
 MAX_BATCH = 10_000
 MAX_CART = 500
 MAX_RESULTS = 100
 MAX_TEXT_CHARACTERS = 20_000
 
 _control_character = re.compile(CONTROL_CHARACTER)
+_decimal = re.compile(rf"([0-9]{{1,15}})(?:\.([0-9]{{1,{PLACES}}})0*)?")
 
 
 def optional_id(field: str, value: str) -> str:
@@ -66,3 +73,24 @@ def text(field: str, value: str, *, required: bool = False) -> str:
     if required and not value.strip():
         raise InvalidArgumentError(field, "is required")
     return value.strip()
+
+
+def decimal(field: str, value: str, *, most: int = MAX_AMOUNT) -> int:
+    """A decimal string such as "12.50", in ten-thousandths."""
+    match = _decimal.fullmatch(value.strip())
+    amount = int(match[1] + (match[2] or "").ljust(PLACES, "0")) if match else -1
+    if not 0 <= amount <= most * SCALE:
+        problem = f"must be a decimal from 0 to {most:,} with at most {PLACES} places, not {value[:40]!r}"
+        raise InvalidArgumentError(field, problem)
+    return amount
+
+
+def each(field: str, parts: Sequence[Part], handle: Callable[[Part], Result], most: int) -> list[Result]:
+    """Handle each message of a required, repeated field. An error says which one was at fault."""
+    check_length(field, parts, most)
+    results: list[Result] = []
+    try:
+        results.extend(map(handle, parts))
+    except InvalidArgumentError as error:
+        raise InvalidArgumentError(f"{field}[{len(results)}].{error.field}", error.problem) from None
+    return results

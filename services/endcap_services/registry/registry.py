@@ -11,6 +11,7 @@ from endcap_services.api.base import ModelApi, Resources, api_type, load_api
 from endcap_services.errors import NotFoundError, PreconditionError
 from endcap_services.families import FAMILIES
 from endcap_services.predictors.manifest import Manifest
+from endcap_services.registry.catalog_store import CatalogStore
 from endcap_services.registry.database import Database
 from endcap_services.registry.records import PRODUCTION, Action, Move, Version, rollback_target
 from endcap_services.registry.schema import alias_moves, aliases, models, versions
@@ -26,6 +27,7 @@ class Registry:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.stores = BentoStores(self.home / "bentoml")
         self.database = Database(self.home / "registry.db")
+        self.catalog = CatalogStore(self.database)
 
     def register(self, write_model: Callable[[Path], Manifest]) -> Version:
         """Make a version of the model that `write_model` saves in the folder it is given.

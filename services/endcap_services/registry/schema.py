@@ -1,9 +1,9 @@
 """The SQL tables. A change here needs a revision in `migrations/versions`, and a test checks that they agree."""
 
-from sqlalchemy import Column, DateTime, ForeignKeyConstraint, Integer, MetaData, String, Table, Text
+from sqlalchemy import JSON, BigInteger, Column, DateTime, ForeignKeyConstraint, Integer, MetaData, String, Table, Text
 
 #: The newest migration. Opening a database that is already there needs no Alembic, which is slow to import.
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -43,4 +43,16 @@ alias_moves = Table(
     Column("number", Integer, nullable=False),
     Column("action", String, nullable=False),
     Column("moved_at", DateTime, nullable=False),
+)
+
+#: A forgotten value stays as a null, so that its time still shuts out older updates.
+catalog_facts = Table(
+    "catalog_facts",
+    metadata,
+    Column("item_id", String, primary_key=True),
+    Column("shop_id", String, primary_key=True),
+    Column("field", String, primary_key=True),
+    Column("value", JSON, nullable=False),
+    Column("as_of", DateTime, nullable=False),
+    Column("revision", BigInteger, nullable=False, index=True),
 )

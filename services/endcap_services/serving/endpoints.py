@@ -1,11 +1,11 @@
 """Request bytes → reply bytes for each RPC. Both transports call these, each with its own codec."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Protocol
 
 from endcap_services.api.codecs import Codec
 from endcap_services.api.methods import Method
-from endcap_services.serving.models import LoadedModels
+from endcap_services.serving.models import Loaded, LoadedModels
 from endcap_services.serving.reply_cache import ReplyCache
 
 
@@ -28,18 +28,21 @@ class ModelEndpoint:
         self._replies = replies
 
     def cached(self, codec: Codec, request: bytes) -> bytes | None:
-        tag, _ = self._models.get(self._family)
-        return self._replies.get((tag, self.method.name, codec), request)
+        return self._replies.get(self._scope(self._models.get(self._family), codec), request)
 
     def compute(self, codec: Codec, request: bytes) -> bytes:
-        tag, api = self._models.get(self._family)
-        reply = codec.encode(api.answer(self.method, codec.decode(request, self.method.request_type)))
-        self._replies.put((tag, self.method.name, codec), request, reply)
+        loaded = self._models.get(self._family)
+        scope = self._scope(loaded, codec)  # First, so that no reply is filed under a later revision than it used.
+        reply = codec.encode(loaded.api.answer(self.method, codec.decode(request, self.method.request_type)))
+        self._replies.put(scope, request, reply)
         return reply
 
     def stream(self, codec: Codec, request: bytes) -> Iterator[bytes]:
         _, api = self._models.get(self._family)
         return map(codec.encode, api.stream(self.method, codec.decode(request, self.method.request_type)))
+
+    def _scope(self, loaded: Loaded, codec: Codec) -> Hashable:
+        return loaded.tag, loaded.api.revision(), self.method.name, codec
 
 
 class LiveEndpoint:

@@ -15,11 +15,13 @@ from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.bundles import DEPTH, BundlePredictor
 from endcap_services.predictors.ids import UNKNOWN
 from endcap_services.predictors.manifest import Score
+from endcap_services.predictors.money import NO_PRICE, SCALE
 from endcap_services.predictors.ragged import Ragged, Texts
 from endcap_services.predictors.ranking import top_rows
+from endcap_services.predictors.text import TextIndex
 from endcap_training.data.ids import index_of, rows_of
 from endcap_training.data.reader import Reader
-from endcap_training.data.roles import CUSTOMER, ITEM, NAME, PRICE, QUANTITY, TIME, Kind, Role
+from endcap_training.data.roles import CATEGORY, CUSTOMER, ITEM, NAME, PRICE, QUANTITY, TIME, Kind, Role
 from endcap_training.trainer import Split, Trainer
 
 ORDER = Role(
@@ -28,7 +30,7 @@ ORDER = Role(
     "order_id invoice_no invoice_id invoice_number transaction_id transaction_no basket_id receipt_id order_no "
     "order_number bill_no invoice order transaction basket receipt",
 )
-ROLES = (ORDER, ITEM, *(role.optional() for role in (TIME, CUSTOMER, NAME, QUANTITY, PRICE)))
+ROLES = (ORDER, ITEM, *(role.optional() for role in (TIME, CUSTOMER, NAME, CATEGORY, QUANTITY, PRICE)))
 MIN_BASKETS = 20
 HALF_LIFE_DAYS = 60
 
@@ -85,13 +87,19 @@ class BundleTrainer(Trainer[pl.DataFrame, BundlePredictor]):
             (np.ones(len(known)), (known["customer"], known["item"])), (len(customers), len(items))
         )
         names = lines.group_by("item").agg(pl.col("name").drop_nulls().mode().min()).sort("item")["name"].fill_null("")
+        facts = lines.group_by("item").agg(pl.median("price"), pl.min("category")).sort("item")
         arrays = {
             "item_ids": items.array,
             "customer_ids": customers.array,
             "neighbours": np.array(neighbours, np.int32),
             "weights": np.array(weights, np.float32),
             "popularity": (popularity / popularity.sum()).astype(np.float32),
+            "prices": (facts["price"] * SCALE).round().fill_null(NO_PRICE).cast(pl.Int64).to_numpy(),
+            "costs": np.full(len(items), NO_PRICE),
             **Texts.pack("names", names),
+            **Texts.pack("categories", facts["category"].fill_null("")),
+            **Texts.pack("parents", [""] * len(items)),
+            **TextIndex.pack("content", names.to_list()),
             **Ragged.pack("purchases", bought.indptr, bought.indices),
         }
         return Artifact(arrays, meta={"bundle_size": int(np.clip(np.median(sizes) - 1, 1, 5))})

@@ -1,0 +1,59 @@
+"""Which products a caller will accept."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from endcap.v1 import bundles_pb2 as pb
+from endcap_services.api import fields
+from endcap_services.api.bundles.shelf import Rows, Shelf
+from endcap_services.errors import InvalidArgumentError
+from endcap_services.predictors.catalog import ABSENT, key_of
+
+MAX_CATEGORIES = 100
+
+
+@dataclass(frozen=True)
+class Filter:
+    excluded: frozenset[int] = frozenset()
+    categories: tuple[int, ...] = ()
+    #: Lowest and highest, in ten-thousandths.
+    prices: tuple[int, int] | None = None
+    stock: int = pb.STOCK_FILTER_UNSPECIFIED
+
+    @classmethod
+    def parse(cls, message: pb.ItemFilter, shelf: Shelf) -> "Filter":
+        excluded = fields.id_list("filter.exclude_item_ids", message.exclude_item_ids, fields.MAX_BATCH, least=0)
+        fields.check_length("filter.categories", message.categories, MAX_CATEGORIES, least=0)
+        lowest = fields.decimal("filter.min_price", message.min_price or "0")
+        highest = fields.decimal("filter.max_price", message.max_price or str(fields.MAX_AMOUNT))
+        if lowest > highest:
+            raise InvalidArgumentError("filter.min_price", "is above filter.max_price")
+        if message.stock not in pb.StockFilter.values():
+            raise InvalidArgumentError("filter.stock", f"{message.stock} is not a StockFilter")
+        return cls(
+            frozenset(map(shelf.row, excluded)),
+            tuple(key_of("category", category) for category in message.categories),
+            (lowest, highest) if message.min_price or message.max_price else None,
+            message.stock,
+        )
+
+    def passing(self, shelf: Shelf, rows: Rows) -> NDArray[np.bool_] | None:
+        """Which of the products pass all but `excluded`. None means all, which is the usual case and costs nothing."""
+        tests = []
+        if shelf.is_live("blocked"):
+            tests.append(shelf.column("blocked", rows) != 1)
+        if self.stock == pb.STOCK_FILTER_IN_STOCK:
+            tests.append(shelf.column("stock", rows) > 0)
+        elif self.stock != pb.STOCK_FILTER_ANY and shelf.is_live("stock"):
+            tests.append(shelf.column("stock", rows) != 0)
+        if self.categories:
+            tests.append((shelf.column("category", rows)[:, None] == self.categories).any(axis=1))
+        if self.prices:
+            prices = shelf.column("price", rows)
+            tests += [prices != ABSENT, prices >= self.prices[0], prices <= self.prices[1]]
+        return np.logical_and.reduce(tests) if tests else None
+
+
+NO_FILTER = Filter()

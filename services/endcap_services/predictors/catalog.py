@@ -1,0 +1,87 @@
+"""The live catalogue in memory: what a shop has said about its products since, or apart from, training."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+ALL_SHOPS = ""
+#: In a column, a product with no value.
+ABSENT = -1
+#: The slot of a product that the catalogue has never heard of. Reading a column there gives ABSENT.
+NO_SLOT = np.iinfo(np.int32).max
+
+#: Filters read these for many products at once, so they are kept as columns of integers.
+_NUMBERS = ("stock", "price", "cost", "blocked")
+_KEYS = ("category", "parent_id")
+
+
+class Fact(NamedTuple):
+    item_id: str
+    shop_id: str
+    #: A field of the CatalogItem message.
+    field: str
+    #: An int (money is in ten-thousandths), a string or a list of ids. None forgets the field.
+    value: Any
+
+
+def key_of(name: str, text: str) -> int:
+    """A category or a parent as an integer that is never ABSENT. It holds within this process only."""
+    return hash(text.strip().casefold() if name == "category" else text)
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """A snapshot, which never changes, so one answer never mixes two states. Each product has a slot."""
+
+    revision: int = 0
+    item_ids: list[str] = field(default_factory=list)
+    slots: dict[str, int] = field(default_factory=dict)
+    #: By (field, shop), then by slot. Each ends in an ABSENT, which reads past the end are clipped to.
+    columns: dict[tuple[str, str], NDArray[np.int64]] = field(default_factory=dict)
+    #: Names, pins and blocks: by (field, shop), then by slot.
+    details: dict[tuple[str, str], dict[int, Any]] = field(default_factory=dict)
+
+    def layers(self, name: str, shop_id: str) -> list[NDArray[np.int64]]:
+        """The columns that hold a field for a shop. A value in a later one comes first."""
+        shops = (ALL_SHOPS, shop_id) if shop_id else (ALL_SHOPS,)
+        return [self.columns[name, shop] for shop in shops if (name, shop) in self.columns]
+
+    def detail(self, name: str, slot: int, shop_id: str) -> Any:
+        """The shop's own value, or else the one for all shops, or else None."""
+        for shop in (shop_id, ALL_SHOPS):
+            values = self.details.get((name, shop))
+            if values and (value := values.get(slot)) is not None:
+                return value
+        return None
+
+    def updated(self, facts: Iterable[Fact], revision: int) -> "Catalog":
+        """The next snapshot. It shares all that the facts do not touch, and keeps every slot."""
+        slots = self.slots
+        changes: dict[tuple[str, str], dict[int, Any]] = defaultdict(dict)
+        for item_id, shop_id, name, value in facts:
+            if item_id not in slots:
+                slots = dict(slots) if slots is self.slots else slots
+                slots[item_id] = len(slots)
+            changes[name, shop_id][slots[item_id]] = value
+
+        columns, details = dict(self.columns), dict(self.details)
+        for (name, shop_id), values in changes.items():
+            if name in _NUMBERS + _KEYS:
+                columns[name, shop_id] = _patched(columns.get((name, shop_id)), name, values, len(slots))
+            else:
+                details[name, shop_id] = details.get((name, shop_id), {}) | values
+        return Catalog(revision, self.item_ids if slots is self.slots else list(slots), slots, columns, details)
+
+
+def _patched(old: NDArray[np.int64] | None, name: str, values: dict[int, Any], slots: int) -> NDArray[np.int64]:
+    column = np.full(slots + 1, ABSENT, np.int64)
+    if old is not None:
+        column[: len(old)] = old
+    column[list(values)] = [
+        ABSENT if value is None else key_of(name, value) if name in _KEYS else value for value in values.values()
+    ]
+    return column
