@@ -3,8 +3,11 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -16,9 +19,315 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Segment:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SegmentEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Segment.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SEGMENT_UNSPECIFIED: _Segment.ValueType  # 0
+    """Never sent."""
+    SEGMENT_HISTORY: _Segment.ValueType  # 1
+    """The shop has sold the item."""
+    SEGMENT_NEW_TO_SHOP: _Segment.ValueType  # 2
+    """Only other shops have sold the item."""
+    SEGMENT_NEW_ITEM: _Segment.ValueType  # 3
+    """No shop has sold the item."""
+
+class Segment(_Segment, metaclass=_SegmentEnumTypeWrapper):
+    """How much history a pair has. Each segment has its own blend of models and its own errors."""
+
+SEGMENT_UNSPECIFIED: Segment.ValueType  # 0
+"""Never sent."""
+SEGMENT_HISTORY: Segment.ValueType  # 1
+"""The shop has sold the item."""
+SEGMENT_NEW_TO_SHOP: Segment.ValueType  # 2
+"""Only other shops have sold the item."""
+SEGMENT_NEW_ITEM: Segment.ValueType  # 3
+"""No shop has sold the item."""
+Global___Segment: _TypeAlias = Segment  # noqa: Y015
+
+class _SaleStatus:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SaleStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SaleStatus.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SALE_STATUS_UNSPECIFIED: _SaleStatus.ValueType  # 0
+    """Never sent."""
+    SALE_STATUS_ON_SALE: _SaleStatus.ValueType  # 1
+    """The shop is open, and the item is on sale."""
+    SALE_STATUS_NOT_LAUNCHED: _SaleStatus.ValueType  # 2
+    """The item has never sold. The forecast is of a launch in the first period."""
+    SALE_STATUS_DISCONTINUED: _SaleStatus.ValueType  # 3
+    """The item has stopped selling everywhere."""
+    SALE_STATUS_SHOP_CLOSED: _SaleStatus.ValueType  # 4
+    """The shop has closed, has not opened yet, or trades only now and then."""
+
+class SaleStatus(_SaleStatus, metaclass=_SaleStatusEnumTypeWrapper):
+    """Whether a pair is being traded, as far as the sales show."""
+
+SALE_STATUS_UNSPECIFIED: SaleStatus.ValueType  # 0
+"""Never sent."""
+SALE_STATUS_ON_SALE: SaleStatus.ValueType  # 1
+"""The shop is open, and the item is on sale."""
+SALE_STATUS_NOT_LAUNCHED: SaleStatus.ValueType  # 2
+"""The item has never sold. The forecast is of a launch in the first period."""
+SALE_STATUS_DISCONTINUED: SaleStatus.ValueType  # 3
+"""The item has stopped selling everywhere."""
+SALE_STATUS_SHOP_CLOSED: SaleStatus.ValueType  # 4
+"""The shop has closed, has not opened yet, or trades only now and then."""
+Global___SaleStatus: _TypeAlias = SaleStatus  # noqa: Y015
+
+@_typing.final
+class Quantile(_message.Message):
+    """A point of the distribution of demand."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEVEL_FIELD_NUMBER: _builtins.int
+    UNITS_FIELD_NUMBER: _builtins.int
+    level: _builtins.float
+    """The chance that demand is below `units`."""
+    units: _builtins.float
+    """Round it to the nearest whole number for a count."""
+    def __init__(
+        self,
+        *,
+        level: _builtins.float = ...,
+        units: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["level", b"level", "units", b"units"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Quantile: _TypeAlias = Quantile  # noqa: Y015
+
+@_typing.final
+class Driver(_message.Message):
+    """One part of a forecast. A forecast's drivers add up to its units."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FEATURE_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    UNITS_FIELD_NUMBER: _builtins.int
+    feature: _builtins.str
+    """A feature's name; or "starting_point", which comes first; or "other", which comes last."""
+    group: _builtins.str
+    """The feature's group, such as "item" or "calendar". Empty for the first and last driver."""
+    value: _builtins.float
+    """The feature's value, if it has one."""
+    units: _builtins.float
+    """The units that it adds, or takes away if negative."""
+    def __init__(
+        self,
+        *,
+        feature: _builtins.str = ...,
+        group: _builtins.str = ...,
+        value: _builtins.float | None = ...,
+        units: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "value", b"value"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "feature", b"feature", "group", b"group", "units", b"units", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
+    _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__value) -> _WhichOneofReturnType__value | None: ...
+
+Global___Driver: _TypeAlias = Driver  # noqa: Y015
+
+@_typing.final
+class Forecast(_message.Message):
+    """One pair's forecast, within a larger reply. GetForecastResponse has the same fields."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHOP_ID_FIELD_NUMBER: _builtins.int
+    ITEM_ID_FIELD_NUMBER: _builtins.int
+    UNITS_FIELD_NUMBER: _builtins.int
+    LOWER_FIELD_NUMBER: _builtins.int
+    UPPER_FIELD_NUMBER: _builtins.int
+    SEGMENT_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    SALE_PROBABILITY_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    QUANTILES_FIELD_NUMBER: _builtins.int
+    DRIVERS_FIELD_NUMBER: _builtins.int
+    shop_id: _builtins.str
+    """The shop."""
+    item_id: _builtins.str
+    """The item. Empty for one that the request described."""
+    units: _builtins.float
+    """The expected units if the item is on sale, never negative."""
+    lower: _builtins.float
+    """The 10% quantile of demand."""
+    upper: _builtins.float
+    """The 90% quantile of demand."""
+    segment: Global___Segment.ValueType
+    """How much history the pair has."""
+    status: Global___SaleStatus.ValueType
+    """Whether the pair is being traded."""
+    sale_probability: _builtins.float
+    """The chance that the item sells anywhere in the period. One if it has not launched, and zero in a closed shop."""
+    source: _builtins.str
+    """"model", or the fallback that answered: "typical_launch" for an unknown item, "typical_shop" for an unknown shop."""
+    @_builtins.property
+    def quantiles(self) -> _containers.RepeatedCompositeFieldContainer[Global___Quantile]:
+        """The quantiles that were asked for, in that order."""
+
+    @_builtins.property
+    def drivers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Driver]:
+        """The main drivers, if they were asked for."""
+
+    def __init__(
+        self,
+        *,
+        shop_id: _builtins.str = ...,
+        item_id: _builtins.str = ...,
+        units: _builtins.float = ...,
+        lower: _builtins.float = ...,
+        upper: _builtins.float = ...,
+        segment: Global___Segment.ValueType = ...,
+        status: Global___SaleStatus.ValueType = ...,
+        sale_probability: _builtins.float = ...,
+        source: _builtins.str = ...,
+        quantiles: _abc.Iterable[Global___Quantile] | None = ...,
+        drivers: _abc.Iterable[Global___Driver] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["drivers", b"drivers", "item_id", b"item_id", "lower", b"lower", "quantiles", b"quantiles", "sale_probability", b"sale_probability", "segment", b"segment", "shop_id", b"shop_id", "source", b"source", "status", b"status", "units", b"units", "upper", b"upper"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Forecast: _TypeAlias = Forecast  # noqa: Y015
+
 @_typing.final
 class GetForecastRequest(_message.Message):
     """Asks for one forecast."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHOP_ID_FIELD_NUMBER: _builtins.int
+    ITEM_ID_FIELD_NUMBER: _builtins.int
+    HORIZON_FIELD_NUMBER: _builtins.int
+    QUANTILE_LEVELS_FIELD_NUMBER: _builtins.int
+    WITH_DRIVERS_FIELD_NUMBER: _builtins.int
+    ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
+    shop_id: _builtins.str
+    """Required. The shop."""
+    item_id: _builtins.str
+    """Required. The item."""
+    horizon: _builtins.int
+    """Which period to forecast, up to 3 months or 13 weeks. Zero means 1, the period after the last whole one."""
+    with_drivers: _builtins.bool
+    """Whether to return the main drivers, which takes some milliseconds."""
+    allow_fallback: _builtins.bool
+    """Whether an unknown shop or item gets a named fallback instead of NOT_FOUND."""
+    @_builtins.property
+    def quantile_levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Up to 20 further quantiles to return, each from 0.01 to 0.99."""
+
+    def __init__(
+        self,
+        *,
+        shop_id: _builtins.str = ...,
+        item_id: _builtins.str = ...,
+        horizon: _builtins.int = ...,
+        quantile_levels: _abc.Iterable[_builtins.float] | None = ...,
+        with_drivers: _builtins.bool = ...,
+        allow_fallback: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "horizon", b"horizon", "item_id", b"item_id", "quantile_levels", b"quantile_levels", "shop_id", b"shop_id", "with_drivers", b"with_drivers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetForecastRequest: _TypeAlias = GetForecastRequest  # noqa: Y015
+
+@_typing.final
+class GetForecastResponse(_message.Message):
+    """One forecast."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    UNITS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    PERIOD_START_FIELD_NUMBER: _builtins.int
+    PERIOD_END_FIELD_NUMBER: _builtins.int
+    LOWER_FIELD_NUMBER: _builtins.int
+    UPPER_FIELD_NUMBER: _builtins.int
+    SEGMENT_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    SALE_PROBABILITY_FIELD_NUMBER: _builtins.int
+    QUANTILES_FIELD_NUMBER: _builtins.int
+    DRIVERS_FIELD_NUMBER: _builtins.int
+    units: _builtins.float
+    """The expected units if the item is on sale, never negative."""
+    model_version: _builtins.str
+    """The registry version that answered."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD."""
+    source: _builtins.str
+    """"model", or the fallback that answered: "typical_launch" for an unknown item, "typical_shop" for an unknown shop."""
+    period_start: _builtins.str
+    """The first day of the period that is forecast, as YYYY-MM-DD."""
+    period_end: _builtins.str
+    """Its last day."""
+    lower: _builtins.float
+    """The 10% quantile of demand."""
+    upper: _builtins.float
+    """The 90% quantile of demand."""
+    segment: Global___Segment.ValueType
+    """How much history the pair has."""
+    status: Global___SaleStatus.ValueType
+    """Whether the pair is being traded."""
+    sale_probability: _builtins.float
+    """The chance that the item sells anywhere in the period. One if it has not launched, and zero in a closed shop."""
+    @_builtins.property
+    def quantiles(self) -> _containers.RepeatedCompositeFieldContainer[Global___Quantile]:
+        """The quantiles that were asked for, in that order."""
+
+    @_builtins.property
+    def drivers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Driver]:
+        """The main drivers, if they were asked for."""
+
+    def __init__(
+        self,
+        *,
+        units: _builtins.float = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+        source: _builtins.str = ...,
+        period_start: _builtins.str = ...,
+        period_end: _builtins.str = ...,
+        lower: _builtins.float = ...,
+        upper: _builtins.float = ...,
+        segment: Global___Segment.ValueType = ...,
+        status: Global___SaleStatus.ValueType = ...,
+        sale_probability: _builtins.float = ...,
+        quantiles: _abc.Iterable[Global___Quantile] | None = ...,
+        drivers: _abc.Iterable[Global___Driver] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "drivers", b"drivers", "lower", b"lower", "model_version", b"model_version", "period_end", b"period_end", "period_start", b"period_start", "quantiles", b"quantiles", "sale_probability", b"sale_probability", "segment", b"segment", "source", b"source", "status", b"status", "units", b"units", "upper", b"upper"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetForecastResponse: _TypeAlias = GetForecastResponse  # noqa: Y015
+
+@_typing.final
+class ShopItem(_message.Message):
+    """A shop and an item."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -40,42 +349,344 @@ class GetForecastRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___GetForecastRequest: _TypeAlias = GetForecastRequest  # noqa: Y015
+Global___ShopItem: _TypeAlias = ShopItem  # noqa: Y015
 
 @_typing.final
-class GetForecastResponse(_message.Message):
-    """One forecast."""
+class BatchGetForecastsRequest(_message.Message):
+    """Asks for many forecasts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAIRS_FIELD_NUMBER: _builtins.int
+    HORIZON_FIELD_NUMBER: _builtins.int
+    QUANTILE_LEVELS_FIELD_NUMBER: _builtins.int
+    WITH_DRIVERS_FIELD_NUMBER: _builtins.int
+    ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
+    horizon: _builtins.int
+    """Which period to forecast, up to 3 months or 13 weeks. Zero means 1, the period after the last whole one."""
+    with_drivers: _builtins.bool
+    """Whether to return the main drivers, which takes some milliseconds a pair."""
+    allow_fallback: _builtins.bool
+    """Whether an unknown shop or item gets a named fallback. Otherwise the call fails with NOT_FOUND, which names it."""
+    @_builtins.property
+    def pairs(self) -> _containers.RepeatedCompositeFieldContainer[Global___ShopItem]:
+        """Required. Up to 10,000 pairs; up to 2,000 with quantiles, and 100 with drivers."""
+
+    @_builtins.property
+    def quantile_levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Up to 20 further quantiles to return, each from 0.01 to 0.99."""
+
+    def __init__(
+        self,
+        *,
+        pairs: _abc.Iterable[Global___ShopItem] | None = ...,
+        horizon: _builtins.int = ...,
+        quantile_levels: _abc.Iterable[_builtins.float] | None = ...,
+        with_drivers: _builtins.bool = ...,
+        allow_fallback: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "horizon", b"horizon", "pairs", b"pairs", "quantile_levels", b"quantile_levels", "with_drivers", b"with_drivers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchGetForecastsRequest: _TypeAlias = BatchGetForecastsRequest  # noqa: Y015
+
+@_typing.final
+class BatchGetForecastsResponse(_message.Message):
+    """Many forecasts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORECASTS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    PERIOD_START_FIELD_NUMBER: _builtins.int
+    PERIOD_END_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The registry version that answered."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD."""
+    period_start: _builtins.str
+    """The first day of the period that is forecast, as YYYY-MM-DD."""
+    period_end: _builtins.str
+    """Its last day."""
+    @_builtins.property
+    def forecasts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Forecast]:
+        """One for each pair, in the order asked."""
+
+    def __init__(
+        self,
+        *,
+        forecasts: _abc.Iterable[Global___Forecast] | None = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+        period_start: _builtins.str = ...,
+        period_end: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "forecasts", b"forecasts", "model_version", b"model_version", "period_end", b"period_end", "period_start", b"period_start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchGetForecastsResponse: _TypeAlias = BatchGetForecastsResponse  # noqa: Y015
+
+@_typing.final
+class StreamForecastsRequest(_message.Message):
+    """Asks for every forecast of a shop, of a category, or of a category in a shop."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHOP_ID_FIELD_NUMBER: _builtins.int
+    CATEGORY_FIELD_NUMBER: _builtins.int
+    HORIZON_FIELD_NUMBER: _builtins.int
+    QUANTILE_LEVELS_FIELD_NUMBER: _builtins.int
+    INCLUDE_NOT_LAUNCHED_FIELD_NUMBER: _builtins.int
+    WITH_DRIVERS_FIELD_NUMBER: _builtins.int
+    shop_id: _builtins.str
+    """The shop. Required unless there is a category; empty means every open shop."""
+    category: _builtins.str
+    """A category's id or name. Empty means every category."""
+    horizon: _builtins.int
+    """Which period to forecast, up to 3 months or 13 weeks. Zero means 1, the period after the last whole one."""
+    include_not_launched: _builtins.bool
+    """Whether to add the catalogue's items that have never sold, each as if it launched in the first period."""
+    with_drivers: _builtins.bool
+    """Whether to return the main drivers, which takes some milliseconds a pair."""
+    @_builtins.property
+    def quantile_levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Up to 20 further quantiles to return, each from 0.01 to 0.99."""
+
+    def __init__(
+        self,
+        *,
+        shop_id: _builtins.str = ...,
+        category: _builtins.str = ...,
+        horizon: _builtins.int = ...,
+        quantile_levels: _abc.Iterable[_builtins.float] | None = ...,
+        include_not_launched: _builtins.bool = ...,
+        with_drivers: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "horizon", b"horizon", "include_not_launched", b"include_not_launched", "quantile_levels", b"quantile_levels", "shop_id", b"shop_id", "with_drivers", b"with_drivers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StreamForecastsRequest: _TypeAlias = StreamForecastsRequest  # noqa: Y015
+
+@_typing.final
+class StreamForecastsResponse(_message.Message):
+    """A part of the stream. If nothing is on sale, the stream is one part with no forecasts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORECASTS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    PERIOD_START_FIELD_NUMBER: _builtins.int
+    PERIOD_END_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The registry version that answered."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD."""
+    period_start: _builtins.str
+    """The first day of the period that is forecast, as YYYY-MM-DD."""
+    period_end: _builtins.str
+    """Its last day."""
+    @_builtins.property
+    def forecasts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Forecast]:
+        """Up to 1,000 forecasts, in order of shop id and then of item id, as text."""
+
+    def __init__(
+        self,
+        *,
+        forecasts: _abc.Iterable[Global___Forecast] | None = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+        period_start: _builtins.str = ...,
+        period_end: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "forecasts", b"forecasts", "model_version", b"model_version", "period_end", b"period_end", "period_start", b"period_start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StreamForecastsResponse: _TypeAlias = StreamForecastsResponse  # noqa: Y015
+
+@_typing.final
+class GetForecastTotalRequest(_message.Message):
+    """Asks for the total of a shop, of a category, or of a category in a shop."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SHOP_ID_FIELD_NUMBER: _builtins.int
+    CATEGORY_FIELD_NUMBER: _builtins.int
+    HORIZON_FIELD_NUMBER: _builtins.int
+    shop_id: _builtins.str
+    """The shop. Required unless there is a category; empty means every open shop."""
+    category: _builtins.str
+    """A category's id or name. Empty means every category."""
+    horizon: _builtins.int
+    """Which period to forecast, up to 3 months or 13 weeks. Zero means 1, the period after the last whole one."""
+    def __init__(
+        self,
+        *,
+        shop_id: _builtins.str = ...,
+        category: _builtins.str = ...,
+        horizon: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "horizon", b"horizon", "shop_id", b"shop_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetForecastTotalRequest: _TypeAlias = GetForecastTotalRequest  # noqa: Y015
+
+@_typing.final
+class GetForecastTotalResponse(_message.Message):
+    """A total. It leaves out items that have not launched."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     UNITS_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     DATA_END_DATE_FIELD_NUMBER: _builtins.int
-    SOURCE_FIELD_NUMBER: _builtins.int
     PERIOD_START_FIELD_NUMBER: _builtins.int
+    PERIOD_END_FIELD_NUMBER: _builtins.int
+    SHOPS_FIELD_NUMBER: _builtins.int
+    ITEMS_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
     units: _builtins.float
-    """The expected units, never negative."""
+    """The sum of `units` times `sale_probability` over the pairs that StreamForecasts gives."""
     model_version: _builtins.str
     """The registry version that answered."""
     data_end_date: _builtins.str
     """The last day of the model's data, as YYYY-MM-DD."""
-    source: _builtins.str
-    """"model", or the name of the fallback that answered."""
     period_start: _builtins.str
     """The first day of the period that is forecast, as YYYY-MM-DD."""
+    period_end: _builtins.str
+    """Its last day."""
+    shops: _builtins.int
+    """The number of open shops in the total."""
+    items: _builtins.int
+    """The number of items on sale in the total."""
+    source: _builtins.str
+    """Always "model"."""
     def __init__(
         self,
         *,
         units: _builtins.float = ...,
         model_version: _builtins.str = ...,
         data_end_date: _builtins.str = ...,
-        source: _builtins.str = ...,
         period_start: _builtins.str = ...,
+        period_end: _builtins.str = ...,
+        shops: _builtins.int = ...,
+        items: _builtins.int = ...,
+        source: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "period_start", b"period_start", "source", b"source", "units", b"units"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "items", b"items", "model_version", b"model_version", "period_end", b"period_end", "period_start", b"period_start", "shops", b"shops", "source", b"source", "units", b"units"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___GetForecastResponse: _TypeAlias = GetForecastResponse  # noqa: Y015
+Global___GetForecastTotalResponse: _TypeAlias = GetForecastTotalResponse  # noqa: Y015
+
+@_typing.final
+class GetLaunchForecastRequest(_message.Message):
+    """Describes an item that is not in the catalogue."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CATEGORY_FIELD_NUMBER: _builtins.int
+    SHOP_ID_FIELD_NUMBER: _builtins.int
+    HORIZON_FIELD_NUMBER: _builtins.int
+    QUANTILE_LEVELS_FIELD_NUMBER: _builtins.int
+    WITH_DRIVERS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Required. The item's name, written as the catalogue would have it."""
+    category: _builtins.str
+    """A category's id or name. Empty means that of the item with the most similar name."""
+    shop_id: _builtins.str
+    """The shop. Empty means every open shop."""
+    horizon: _builtins.int
+    """Which period to forecast, up to 3 months or 13 weeks. Zero means 1, the period of the launch."""
+    with_drivers: _builtins.bool
+    """Whether to return the main drivers. It needs a shop."""
+    @_builtins.property
+    def quantile_levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Up to 20 further quantiles to return, each from 0.01 to 0.99."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        category: _builtins.str = ...,
+        shop_id: _builtins.str = ...,
+        horizon: _builtins.int = ...,
+        quantile_levels: _abc.Iterable[_builtins.float] | None = ...,
+        with_drivers: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "horizon", b"horizon", "name", b"name", "quantile_levels", b"quantile_levels", "shop_id", b"shop_id", "with_drivers", b"with_drivers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetLaunchForecastRequest: _TypeAlias = GetLaunchForecastRequest  # noqa: Y015
+
+@_typing.final
+class GetLaunchForecastResponse(_message.Message):
+    """The forecasts of a launch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORECASTS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    PERIOD_START_FIELD_NUMBER: _builtins.int
+    PERIOD_END_FIELD_NUMBER: _builtins.int
+    CATEGORY_FIELD_NUMBER: _builtins.int
+    RELATIVE_ITEM_IDS_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The registry version that answered."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD."""
+    period_start: _builtins.str
+    """The first day of the period that is forecast, as YYYY-MM-DD."""
+    period_end: _builtins.str
+    """Its last day."""
+    category: _builtins.str
+    """The id of the category that was used. Empty if there was none."""
+    @_builtins.property
+    def forecasts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Forecast]:
+        """One for each shop, in order of shop id, as text."""
+
+    @_builtins.property
+    def relative_item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Up to ten earlier items whose sales informed the forecast, the most similar name first."""
+
+    def __init__(
+        self,
+        *,
+        forecasts: _abc.Iterable[Global___Forecast] | None = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+        period_start: _builtins.str = ...,
+        period_end: _builtins.str = ...,
+        category: _builtins.str = ...,
+        relative_item_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "data_end_date", b"data_end_date", "forecasts", b"forecasts", "model_version", b"model_version", "period_end", b"period_end", "period_start", b"period_start", "relative_item_ids", b"relative_item_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetLaunchForecastResponse: _TypeAlias = GetLaunchForecastResponse  # noqa: Y015

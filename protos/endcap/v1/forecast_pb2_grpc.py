@@ -27,6 +27,10 @@ if _version_not_supported:
 
 class ForecastServiceStub:
     """Forecasts the units that a shop will sell of an item. Train it with `endcap train forecast`.
+
+    A forecast assumes that the shop is open and that the item is on sale, which is to say that it sells in at least one
+    shop during the period. `status` and `sale_probability` say how safe that is. A pair gets the same answer from every
+    method, whatever else is asked with it.
     """
 
     def __init__(self, channel):
@@ -40,14 +44,66 @@ class ForecastServiceStub:
                 request_serializer=endcap_dot_v1_dot_forecast__pb2.GetForecastRequest.SerializeToString,
                 response_deserializer=endcap_dot_v1_dot_forecast__pb2.GetForecastResponse.FromString,
                 _registered_method=True)
+        self.BatchGetForecasts = channel.unary_unary(
+                '/endcap.v1.ForecastService/BatchGetForecasts',
+                request_serializer=endcap_dot_v1_dot_forecast__pb2.BatchGetForecastsRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_forecast__pb2.BatchGetForecastsResponse.FromString,
+                _registered_method=True)
+        self.StreamForecasts = channel.unary_stream(
+                '/endcap.v1.ForecastService/StreamForecasts',
+                request_serializer=endcap_dot_v1_dot_forecast__pb2.StreamForecastsRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_forecast__pb2.StreamForecastsResponse.FromString,
+                _registered_method=True)
+        self.GetForecastTotal = channel.unary_unary(
+                '/endcap.v1.ForecastService/GetForecastTotal',
+                request_serializer=endcap_dot_v1_dot_forecast__pb2.GetForecastTotalRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_forecast__pb2.GetForecastTotalResponse.FromString,
+                _registered_method=True)
+        self.GetLaunchForecast = channel.unary_unary(
+                '/endcap.v1.ForecastService/GetLaunchForecast',
+                request_serializer=endcap_dot_v1_dot_forecast__pb2.GetLaunchForecastRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_forecast__pb2.GetLaunchForecastResponse.FromString,
+                _registered_method=True)
 
 
 class ForecastServiceServicer:
     """Forecasts the units that a shop will sell of an item. Train it with `endcap train forecast`.
+
+    A forecast assumes that the shop is open and that the item is on sale, which is to say that it sells in at least one
+    shop during the period. `status` and `sale_probability` say how safe that is. A pair gets the same answer from every
+    method, whatever else is asked with it.
     """
 
     def GetForecast(self, request, context):
         """Returns the forecast for one shop and item.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchGetForecasts(self, request, context):
+        """Returns the forecasts of many pairs, in the order asked.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StreamForecasts(self, request, context):
+        """Streams the forecasts of a shop or a category, without closed shops and discontinued items.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetForecastTotal(self, request, context):
+        """Returns the expected total of a shop or a category, without closed shops and discontinued items.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetLaunchForecast(self, request, context):
+        """Forecasts an item that is not in the catalogue, as if it launched in the first period.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -61,6 +117,26 @@ def add_ForecastServiceServicer_to_server(servicer, server):
                     request_deserializer=endcap_dot_v1_dot_forecast__pb2.GetForecastRequest.FromString,
                     response_serializer=endcap_dot_v1_dot_forecast__pb2.GetForecastResponse.SerializeToString,
             ),
+            'BatchGetForecasts': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchGetForecasts,
+                    request_deserializer=endcap_dot_v1_dot_forecast__pb2.BatchGetForecastsRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_forecast__pb2.BatchGetForecastsResponse.SerializeToString,
+            ),
+            'StreamForecasts': grpc.unary_stream_rpc_method_handler(
+                    servicer.StreamForecasts,
+                    request_deserializer=endcap_dot_v1_dot_forecast__pb2.StreamForecastsRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_forecast__pb2.StreamForecastsResponse.SerializeToString,
+            ),
+            'GetForecastTotal': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetForecastTotal,
+                    request_deserializer=endcap_dot_v1_dot_forecast__pb2.GetForecastTotalRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_forecast__pb2.GetForecastTotalResponse.SerializeToString,
+            ),
+            'GetLaunchForecast': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLaunchForecast,
+                    request_deserializer=endcap_dot_v1_dot_forecast__pb2.GetLaunchForecastRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_forecast__pb2.GetLaunchForecastResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'endcap.v1.ForecastService', rpc_method_handlers)
@@ -71,6 +147,10 @@ def add_ForecastServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class ForecastService:
     """Forecasts the units that a shop will sell of an item. Train it with `endcap train forecast`.
+
+    A forecast assumes that the shop is open and that the item is on sale, which is to say that it sells in at least one
+    shop during the period. `status` and `sale_probability` say how safe that is. A pair gets the same answer from every
+    method, whatever else is asked with it.
     """
 
     @staticmethod
@@ -90,6 +170,114 @@ class ForecastService:
             '/endcap.v1.ForecastService/GetForecast',
             endcap_dot_v1_dot_forecast__pb2.GetForecastRequest.SerializeToString,
             endcap_dot_v1_dot_forecast__pb2.GetForecastResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchGetForecasts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.ForecastService/BatchGetForecasts',
+            endcap_dot_v1_dot_forecast__pb2.BatchGetForecastsRequest.SerializeToString,
+            endcap_dot_v1_dot_forecast__pb2.BatchGetForecastsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StreamForecasts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/endcap.v1.ForecastService/StreamForecasts',
+            endcap_dot_v1_dot_forecast__pb2.StreamForecastsRequest.SerializeToString,
+            endcap_dot_v1_dot_forecast__pb2.StreamForecastsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetForecastTotal(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.ForecastService/GetForecastTotal',
+            endcap_dot_v1_dot_forecast__pb2.GetForecastTotalRequest.SerializeToString,
+            endcap_dot_v1_dot_forecast__pb2.GetForecastTotalResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetLaunchForecast(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.ForecastService/GetLaunchForecast',
+            endcap_dot_v1_dot_forecast__pb2.GetLaunchForecastRequest.SerializeToString,
+            endcap_dot_v1_dot_forecast__pb2.GetLaunchForecastResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,7 +27,12 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class ForecastServiceStub:
-    """Forecasts the units that a shop will sell of an item. Train it with `endcap train forecast`."""
+    """Forecasts the units that a shop will sell of an item. Train it with `endcap train forecast`.
+
+    A forecast assumes that the shop is open and that the item is on sale, which is to say that it sells in at least one
+    shop during the period. `status` and `sale_probability` say how safe that is. A pair gets the same answer from every
+    method, whatever else is asked with it.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -35,17 +40,43 @@ class ForecastServiceStub:
     def __new__(cls, channel: _aio.Channel) -> ForecastServiceAsyncStub: ...
     GetForecast: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.GetForecastRequest, _forecast_pb2.GetForecastResponse]
     """Returns the forecast for one shop and item."""
+    BatchGetForecasts: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.BatchGetForecastsRequest, _forecast_pb2.BatchGetForecastsResponse]
+    """Returns the forecasts of many pairs, in the order asked."""
+    StreamForecasts: _grpc.UnaryStreamMultiCallable[_forecast_pb2.StreamForecastsRequest, _forecast_pb2.StreamForecastsResponse]
+    """Streams the forecasts of a shop or a category, without closed shops and discontinued items."""
+    GetForecastTotal: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.GetForecastTotalRequest, _forecast_pb2.GetForecastTotalResponse]
+    """Returns the expected total of a shop or a category, without closed shops and discontinued items."""
+    GetLaunchForecast: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.GetLaunchForecastRequest, _forecast_pb2.GetLaunchForecastResponse]
+    """Forecasts an item that is not in the catalogue, as if it launched in the first period."""
 
 @_typing.type_check_only
 class ForecastServiceAsyncStub(ForecastServiceStub):
-    """Forecasts the units that a shop will sell of an item. Train it with `endcap train forecast`."""
+    """Forecasts the units that a shop will sell of an item. Train it with `endcap train forecast`.
+
+    A forecast assumes that the shop is open and that the item is on sale, which is to say that it sells in at least one
+    shop during the period. `status` and `sale_probability` say how safe that is. A pair gets the same answer from every
+    method, whatever else is asked with it.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetForecast: _aio.UnaryUnaryMultiCallable[_forecast_pb2.GetForecastRequest, _forecast_pb2.GetForecastResponse]  # type: ignore[assignment]
     """Returns the forecast for one shop and item."""
+    BatchGetForecasts: _aio.UnaryUnaryMultiCallable[_forecast_pb2.BatchGetForecastsRequest, _forecast_pb2.BatchGetForecastsResponse]  # type: ignore[assignment]
+    """Returns the forecasts of many pairs, in the order asked."""
+    StreamForecasts: _aio.UnaryStreamMultiCallable[_forecast_pb2.StreamForecastsRequest, _forecast_pb2.StreamForecastsResponse]  # type: ignore[assignment]
+    """Streams the forecasts of a shop or a category, without closed shops and discontinued items."""
+    GetForecastTotal: _aio.UnaryUnaryMultiCallable[_forecast_pb2.GetForecastTotalRequest, _forecast_pb2.GetForecastTotalResponse]  # type: ignore[assignment]
+    """Returns the expected total of a shop or a category, without closed shops and discontinued items."""
+    GetLaunchForecast: _aio.UnaryUnaryMultiCallable[_forecast_pb2.GetLaunchForecastRequest, _forecast_pb2.GetLaunchForecastResponse]  # type: ignore[assignment]
+    """Forecasts an item that is not in the catalogue, as if it launched in the first period."""
 
 class ForecastServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Forecasts the units that a shop will sell of an item. Train it with `endcap train forecast`."""
+    """Forecasts the units that a shop will sell of an item. Train it with `endcap train forecast`.
+
+    A forecast assumes that the shop is open and that the item is on sale, which is to say that it sells in at least one
+    shop during the period. `status` and `sale_probability` say how safe that is. A pair gets the same answer from every
+    method, whatever else is asked with it.
+    """
 
     @_abc_1.abstractmethod
     def GetForecast(
@@ -54,5 +85,37 @@ class ForecastServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_forecast_pb2.GetForecastResponse, _abc.Awaitable[_forecast_pb2.GetForecastResponse]]:
         """Returns the forecast for one shop and item."""
+
+    @_abc_1.abstractmethod
+    def BatchGetForecasts(
+        self,
+        request: _forecast_pb2.BatchGetForecastsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecast_pb2.BatchGetForecastsResponse, _abc.Awaitable[_forecast_pb2.BatchGetForecastsResponse]]:
+        """Returns the forecasts of many pairs, in the order asked."""
+
+    @_abc_1.abstractmethod
+    def StreamForecasts(
+        self,
+        request: _forecast_pb2.StreamForecastsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_forecast_pb2.StreamForecastsResponse], _abc.AsyncIterator[_forecast_pb2.StreamForecastsResponse]]:
+        """Streams the forecasts of a shop or a category, without closed shops and discontinued items."""
+
+    @_abc_1.abstractmethod
+    def GetForecastTotal(
+        self,
+        request: _forecast_pb2.GetForecastTotalRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecast_pb2.GetForecastTotalResponse, _abc.Awaitable[_forecast_pb2.GetForecastTotalResponse]]:
+        """Returns the expected total of a shop or a category, without closed shops and discontinued items."""
+
+    @_abc_1.abstractmethod
+    def GetLaunchForecast(
+        self,
+        request: _forecast_pb2.GetLaunchForecastRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_forecast_pb2.GetLaunchForecastResponse, _abc.Awaitable[_forecast_pb2.GetLaunchForecastResponse]]:
+        """Forecasts an item that is not in the catalogue, as if it launched in the first period."""
 
 def add_ForecastServiceServicer_to_server(servicer: ForecastServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,96 +1,121 @@
-"""Trains a LightGBM forecast on lags of monthly sales."""
+"""Trains a forecast: examples → backtest → blend and intervals → final models → artifact."""
 
-from calendar import monthrange
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
-import lightgbm
-import numpy as np
-import polars as pl
-from numpy.typing import NDArray
-
-from endcap_services.errors import DataError
 from endcap_services.predictors.artifact import Artifact
-from endcap_services.predictors.forecast import ForecastPredictor
+from endcap_services.predictors.forecast.ensemble import RULES, Ensemble
+from endcap_services.predictors.forecast.model import Model
+from endcap_services.predictors.forecast.periods import Unit
+from endcap_services.predictors.forecast.predictor import ForecastPredictor
 from endcap_services.predictors.manifest import Score
-from endcap_training.boosting import repeatable
-from endcap_training.data.ids import index_of, rows_of
 from endcap_training.data.reader import Reader
-from endcap_training.data.roles import ITEM, QUANTITY, SHOP, TIME
+from endcap_training.forecast.backtest import first_cutoffs, run_backtest
+from endcap_training.forecast.blending import choose_weights
+from endcap_training.forecast.evaluation import backtest_report, evaluate
+from endcap_training.forecast.examples import Examples, collect, describe_items
+from endcap_training.forecast.history import History
+from endcap_training.forecast.inputs import Files, read_history
+from endcap_training.forecast.learners import Recipe, require_extras
+from endcap_training.forecast.packing import pack
+from endcap_training.forecast.spread import fit_spread
+from endcap_training.forecast.summary import summarise
+from endcap_training.forecast.tuning import tune
 from endcap_training.trainer import Split, Trainer
 
-MIN_MONTHS = 3
-FEATURES = [f"{level}_lag_{lag}" for level in ("pair", "item", "shop") for lag in (1, 2, 3)] + ["item_age"]
+#: The models that a server can run.
+SERVED = ("lightgbm", "launch")
+#: The share of the rows that a backtest's models learn from, where there are more than they need.
+BACKTEST_EFFORT = 0.4
+
+
+@dataclass
+class _Work:
+    """What one fit leaves for the next. The model that was scored on the held-out period is one more backtest fold."""
+
+    history: History
+    examples: list[Examples]
+    recipe: Recipe
+    #: By the first period that each had not seen.
+    fitted: dict[int, Ensemble]
 
 
 @dataclass(kw_only=True)
-class ForecastTrainer(Trainer[pl.DataFrame, ForecastPredictor]):
-    """Its data has shop, item, units, and `month` counted from the year 0."""
-
+class ForecastTrainer(Trainer[History, ForecastPredictor]):
     family = "forecast"
 
     sales: Path
     items: Path | None = None
     shops: Path | None = None
     categories: Path | None = None
+    plans: Path | None = None
     clip: float | None = None
+    unit: Unit = "month"
+    #: The last day that the sales cover, as YYYY-MM-DD, where their dates do not show it.
+    through: str | None = None
+    #: Optuna trials.
+    tune: int = 0
+    #: Names from `learners.EXTRAS`.
+    extras: Sequence[str] = ()
 
-    def read(self, reader: Reader) -> pl.DataFrame:
-        table = reader.read(self.sales, (TIME, SHOP, ITEM, QUANTITY))
-        day, month = pl.col("time").dt.date(), pl.col("time").dt.year() * 12 + pl.col("time").dt.month() - 1
-        unfinished = (day.dt.day() > 1).any() & (day.max() < day.max().dt.month_end())
-        table.drop(unfinished & (month == month.max()), "in an unfinished last month")
-        totals = table.frame.group_by("shop", "item", month=month).agg(units=pl.sum("quantity").clip(0, self.clip))
-        return totals.sort("month", "shop", "item")
+    _work: _Work | None = field(default=None, init=False, repr=False)
+    _for_scoring: History | None = field(default=None, init=False, repr=False)
 
-    def period(self, data: pl.DataFrame) -> tuple[date, date]:
-        last = _first_day(data["month"][-1])
-        return _first_day(data["month"][0]), last.replace(day=monthrange(last.year, last.month)[1])
-
-    def split(self, data: pl.DataFrame) -> Split[pl.DataFrame]:
-        if (months := data["month"].n_unique()) < MIN_MONTHS:
-            raise DataError(f"too little history: {months} whole months of sales, and a forecast needs {MIN_MONTHS}")
-        last = pl.col("month") == data["month"][-1]
-        return Split(data.filter(~last), data.filter(last), f"{_first_day(data['month'][-1]):%B %Y}")
-
-    def fit(self, data: pl.DataFrame) -> Artifact:
-        shops, items = index_of(data["shop"]), index_of(data["item"])
-        month = (data["month"] - data["month"][0]).to_numpy()
-        sold = np.zeros((month[-1] + 1, len(shops), len(items) + 1), np.float32)  # The last item is one never sold.
-        sold[month, rows_of(data["shop"], shops), rows_of(data["item"], items)] = data["units"]
-        features, targets = [], []
-        for now in range(max(1, len(sold) - 12), len(sold)):
-            trading = np.outer(sold[now].any(axis=1), sold[now].any(axis=0))
-            features.append(_features(sold[:now])[trading])
-            targets.append(sold[now][trading])
-        examples = lightgbm.Dataset(np.concatenate(features), np.concatenate(targets), feature_name=FEATURES)
-        booster = lightgbm.train({"objective": "l2", **repeatable(self.seed)}, examples, 60)
-        units = np.asarray(booster.predict(_features(sold).reshape(-1, len(FEATURES)))).reshape(sold.shape[1:])
-        grid = np.vstack([units, units.mean(axis=0)]).clip(0, self.clip).astype(np.float32)
-        meta = {"period_start": str(_first_day(data["month"][-1] + 1)), "features": FEATURES}
-        return Artifact({"shop_ids": shops.array, "item_ids": items.array, "units": grid}, meta=meta)
-
-    def evaluate(self, predictor: ForecastPredictor, split: Split[pl.DataFrame]) -> list[Score]:
-        truth, pair = split.held_out, ["shop", "item"]
-        before = split.past.filter(pl.col("month") == pl.max("month")).select(*pair, naive="units")
-        grid = truth.select("shop").unique().join(truth.select("item").unique(), how="cross").sort(pair)
-        grid = grid.join(truth, pair, "left").join(before, pair, "left").fill_null(0).sort(pair)
-        forecast = predictor.predict(grid["shop"].to_list(), grid["item"].to_list()).units
-        model, naive = (
-            float(np.sqrt(np.mean((grid["units"].to_numpy() - x) ** 2))) for x in (forecast, grid["naive"].to_numpy())
+    def read(self, reader: Reader) -> History:
+        require_extras(self.extras)
+        files = Files(self.sales, self.items, self.shops, self.categories, self.plans)
+        return read_history(
+            reader, files, self.unit, self.clip, date.fromisoformat(self.through) if self.through else None
         )
-        return [Score("RMSE", model, "last month", naive, higher_is_better=False)]
 
+    def period(self, data: History) -> tuple[date, date]:
+        return data.calendar.start(0), data.calendar.end(data.periods - 1)
 
-def _features(past: NDArray[np.float32]) -> NDArray[np.float32]:
-    """(months, shops, items) → (shops, items, features) for the month that follows."""
-    lags = [past[max(len(past) - lag, 0)] for lag in (1, 2, 3)]
-    ever = past.any(axis=1)
-    age = np.where(ever.any(axis=0), len(past) - ever.argmax(axis=0), 0)
-    columns = [*lags, *(lag.mean(axis=0) for lag in lags), *(lag.mean(axis=1, keepdims=True) for lag in lags), age]
-    return np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=np.float32)
+    def split(self, data: History) -> Split[History]:
+        start = data.calendar.start(data.periods - 1)
+        self._for_scoring = data.before(data.periods - 1)
+        return Split(self._for_scoring, data, f"{start:%B %Y}" if self.unit == "month" else f"the week from {start}")
 
+    def evaluate(self, predictor: ForecastPredictor, split: Split[History]) -> list[Score]:
+        return evaluate(predictor, split.held_out, self.seed)
 
-def _first_day(month: int) -> date:
-    return date(month // 12, month % 12 + 1, 1)
+    def fit(self, data: History) -> Artifact:
+        work = self._work
+        if work and (work.history.catalogue is not data.catalogue or work.history.periods > data.periods):
+            work = None
+        self.progress("  Building features")
+        traits = describe_items(data)
+        examples = collect(data, traits, self.seed, work.examples if work else ())
+        recipe, fitted = (work.recipe, work.fitted) if work else self._fit_backtest_models(data, examples)
+        self._work = _Work(data, examples, recipe, fitted)
+
+        self.progress("  Choosing the blend")
+        backtest = run_backtest(examples, fitted, [*SERVED, *recipe.extras])
+        served = choose_weights(backtest, [*RULES, *SERVED], self.seed)
+        weights = choose_weights(backtest, backtest.candidates, self.seed) if recipe.extras else served
+        blend = backtest.blended(weights)
+        spread = fit_spread(backtest, blend, data.calendar.horizons, self.clip, self.seed)
+
+        self.progress("  Fitting the models")
+        fitted[data.periods] = recipe.fit(examples)
+        model = Model(summarise(data, traits), fitted[data.periods], served, spread)
+        report = {
+            "features": list(examples[0].features.names) if examples else [],
+            "tuned": dict(recipe.tuned),
+            "grid_weights": {name: table.tolist() for name, table in weights.items()},
+            "backtest": backtest_report(backtest, blend, data),
+        }
+        # Without extras the grid only saves time, and the model that is scored is asked for each pair once.
+        needs_grid = bool(recipe.extras) or data is not self._for_scoring
+        return pack(data, traits, model, weights if needs_grid else None, report)
+
+    def _fit_backtest_models(self, data: History, examples: list[Examples]) -> tuple[Recipe, dict[int, Ensemble]]:
+        recipe = Recipe(self.seed, self.clip, 2 * data.calendar.year, sorted(set(self.extras)))
+        cutoffs = first_cutoffs(examples, data.periods, data.calendar)
+        if self.tune:
+            recipe = tune(recipe, examples, cutoffs[0], self.tune, self.progress)
+        self.progress("  Backtesting")
+        seen = {cutoff: [part for part in examples if part.period < cutoff] for cutoff in cutoffs}
+        return recipe, {cutoff: recipe.fit(parts, BACKTEST_EFFORT) for cutoff, parts in seen.items()}

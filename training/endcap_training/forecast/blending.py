@@ -1,0 +1,70 @@
+"""Chooses each segment's blend of the candidates from the backtest."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import nnls
+
+from endcap_services.predictors.forecast.features import Floats, Segment
+from endcap_training.forecast.backtest import Backtest
+
+NAIVE = "mean_of_three"
+RESAMPLES = 100
+#: The share of resamples in which a blend has to beat the naive forecast, on the items that it was not chosen on.
+CONFIDENCE = 0.8
+
+
+def choose_weights(backtest: Backtest, candidates: Sequence[str], seed: int) -> dict[str, NDArray[np.float64]]:
+    """By candidate, (2, segments): its weight in the next period and in later ones."""
+    weights = {name: np.zeros((2, len(Segment))) for name in candidates}
+    for later in (False, True):
+        for segment in Segment:
+            rows = backtest.where(((backtest.horizon > 1) == later) & (backtest.segment == segment))
+            # Later periods have one model, which goes by the general one's name.
+            names = [name for name in candidates if not later or name in (NAIVE, "last_period", "baseline", "lightgbm")]
+            for name, share in _blend(rows, names, segment, seed).items():
+                weights[name][int(later), segment] = share
+    return weights
+
+
+def _blend(rows: Backtest, names: Sequence[str], segment: Segment, seed: int) -> dict[str, float]:
+    if segment is not Segment.HISTORY:
+        # With no history the naive forecasts are zero. Mixing zero in would carry one quiet season into the next.
+        names = [name for name in names if name not in (NAIVE, "last_period")]
+    items, item = np.unique(rows.item, return_inverse=True)
+    if not len(items):
+        return {NAIVE if segment is Segment.HISTORY else "baseline": 1}
+
+    errors = np.stack([rows.forecasts[name] - rows.units for name in names])
+    naive_loss = rows.weight * (rows.forecasts[NAIVE] - rows.units) ** 2
+    # (items, candidates, candidates). Shares `s` that add up to one lose `s @ products @ s` on an item.
+    products = np.array([[np.bincount(item, rows.weight * one * other) for other in errors] for one in errors]).T
+    naive_by_item = np.bincount(item, naive_loss)
+
+    # A few hits make most of the error, so the shares are averaged over resamples of the items.
+    rng, draws, wins = np.random.default_rng(seed), [], []
+    for _ in range(RESAMPLES):
+        counts = np.bincount(rng.integers(len(items), size=len(items)), minlength=len(items))
+        draws.append(shares := _best_shares(np.einsum("i,ijk->jk", counts, products)))
+        if (unseen := counts == 0).any():
+            wins.append(shares @ products[unseen].sum(axis=0) @ shares < naive_by_item[unseen].sum())
+    shares = np.mean(draws, axis=0)
+    shares = np.where(shares < 0.03, 0, shares).round(3)
+    shares /= shares.sum()
+
+    gains = np.bincount(rows.period, naive_loss - rows.weight * np.einsum("c,cr->r", shares, errors) ** 2)
+    convincing = bool(wins) and np.mean(wins) >= CONFIDENCE and (gains > 0).sum() >= (gains < 0).sum()
+    if segment is Segment.HISTORY and not convincing:
+        return {NAIVE: 1}
+    return dict(zip(names, shares.tolist(), strict=True))
+
+
+def _best_shares(products: Floats) -> Any:
+    """The non-negative shares, adding up to one, that minimise `shares @ products @ shares`."""
+    size = len(products)
+    # The ridge splits the weight evenly between candidates that the backtest cannot tell apart.
+    root = np.linalg.cholesky(products / (np.trace(products) / size or 1) + 0.01 * np.eye(size)).T
+    shares = nnls(np.vstack([root, np.ones(size)]), np.append(np.zeros(size), 1))[0]
+    return shares / shares.sum()

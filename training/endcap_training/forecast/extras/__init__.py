@@ -1,0 +1,4 @@
+"""Models that need an optional library. Each module has `fit(lessons, seed)`, which returns a Corrector.
+
+Servers never run them: their forecasts reach callers through the precomputed grid.
+"""

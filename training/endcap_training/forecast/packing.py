@@ -1,0 +1,81 @@
+"""A fitted model → the artifact that a ForecastPredictor reads."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from endcap_services.predictors.artifact import Artifact
+from endcap_services.predictors.forecast.ensemble import Trees, Weights
+from endcap_services.predictors.forecast.model import FORECAST, Model
+from endcap_services.predictors.forecast.predictor import TABLE_PREFIX, Status
+from endcap_services.predictors.forecast.traits import Describer, peer_decay
+from endcap_services.predictors.ids import UNKNOWN
+from endcap_training.forecast.assortment import SILENT_MONTHS, item_statuses, open_shops, sale_probabilities, silences
+from endcap_training.forecast.history import History
+
+GRID_HORIZONS = 3
+#: Pairs in the grid, which takes 48 bytes for each. Past this, the slowest items are left to be computed on request.
+GRID_PAIRS = 5_000_000
+
+
+def pack(
+    history: History, traits: NDArray[Any], model: Model, grid_weights: Weights | None, report: dict[str, Any]
+) -> Artifact:
+    """`grid_weights` may use models that a server cannot run. With None, every forecast is computed on request."""
+    catalogue, calendar = history.catalogue, history.calendar
+    statuses, is_open = item_statuses(history), open_shops(history)
+    nameless = Describer(catalogue.arrays, history.launches, peer_decay(calendar)).describe(
+        "", catalogue.no_category, history.periods
+    )
+    traits = np.concatenate([traits, nameless])
+    shops = np.flatnonzero(is_open | (history.shops["open"][-1] > 0))
+    items = _grid_items(history, statuses)[: GRID_PAIRS // max(len(shops), 1)]
+    items.sort()
+
+    grid = np.empty((0 if grid_weights is None else GRID_HORIZONS, len(items), len(shops)), FORECAST)
+    for horizon, plane in enumerate(grid, start=1):
+        full = replace(model, weights=grid_weights or {})
+        plane.ravel()[:] = full.forecast(traits, np.repeat(items, len(shops)), np.tile(shops, len(items)), horizon)
+
+    trees = {name: one for name, one in model.ensemble.models.items() if isinstance(one, Trees)}
+    texts = {name: {f"{name}_{fold}": text for fold, text in enumerate(one.texts)} for name, one in trees.items()}
+    arrays = {
+        **catalogue.arrays,
+        **{TABLE_PREFIX + name: table for name, table in model.snapshot.tables.items()},
+        "traits": traits,
+        "launches": history.launches,
+        "item_status": np.append(statuses, np.int8(Status.NOT_LAUNCHED)),
+        "shop_open": np.append(is_open, True),
+        "sale_probability": np.pad(sale_probabilities(history), ((0, 0), (0, 1)), constant_values=1),
+        "spread_knots": model.spread.knots,
+        "spread": model.spread.table,
+        "grid": grid,
+        "grid_items": _places(items, len(catalogue.items)),
+        "grid_shops": _places(shops, len(catalogue.shops)),
+    }
+    meta = {
+        "unit": calendar.unit,
+        "epoch": str(calendar.epoch),
+        "origin": history.periods,
+        "period_start": str(calendar.start(history.periods)),
+        "clip": history.clip,
+        "typical": model.snapshot.typical,
+        "models": {name: list(folds) for name, folds in texts.items()},
+        "weights": {name: table.tolist() for name, table in model.weights.items()},
+    }
+    return Artifact(arrays, {name: text for folds in texts.values() for name, text in folds.items()}, meta | report)
+
+
+def _grid_items(history: History, statuses: NDArray[np.int8]) -> NDArray[np.intp]:
+    """The items that callers are likely to ask about, the likeliest first."""
+    silence = silences(history)
+    likely = np.flatnonzero((statuses != Status.DISCONTINUED) | (silence < history.calendar.periods_in(SILENT_MONTHS)))
+    return likely[np.lexsort((-history.items["units"][-1, likely], silence[likely]))]
+
+
+def _places(rows: NDArray[np.intp], size: int) -> NDArray[np.int32]:
+    places = np.full(size + 1, UNKNOWN, np.int32)
+    places[rows] = np.arange(len(rows))
+    return places

@@ -1,0 +1,48 @@
+"""Searches for the general model's parameters with Optuna."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import optuna
+
+from endcap_services.predictors.forecast.ensemble import Ensemble
+from endcap_training.forecast.backtest import run_backtest
+from endcap_training.forecast.examples import Examples
+from endcap_training.forecast.learners import GENERAL, Recipe
+from endcap_training.forecast.measures import measure
+from endcap_training.trainer import Progress
+
+TRIAL_ROWS = 330_000
+
+
+def tune(recipe: Recipe, examples: Sequence[Examples], cutoff: int, trials: int, progress: Progress) -> Recipe:
+    """Each trial learns from the periods before `cutoff`, and is scored on the rest. The defaults are the first."""
+    soon = [part for part in examples if part.horizon == 1]
+    lessons = recipe.lessons([part for part in soon if part.period < cutoff], TRIAL_ROWS)
+    if lessons is None or soon[-1].origin < cutoff:
+        return recipe
+
+    def error(trial: optuna.Trial) -> float:
+        progress(f"Tuning: trial {trial.number + 1} of {trials}")
+        model = replace(recipe, tuned=_suggest(trial)).fit_general(lessons)
+        rows = run_backtest(soon, {cutoff: Ensemble({"lightgbm": model}, recipe.clip)}, ["lightgbm"])
+        return measure(np.asarray(rows.forecasts["lightgbm"]), rows.units, rows.weight)["rmse"]
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=recipe.seed))
+    study.enqueue_trial(GENERAL)
+    study.optimize(error, trials)
+    return replace(recipe, tuned=study.best_params)
+
+
+def _suggest(trial: optuna.Trial) -> dict[str, Any]:
+    trial.suggest_int("num_iterations", 100, 500, step=50)
+    trial.suggest_float("learning_rate", 0.02, 0.15, log=True)
+    trial.suggest_int("num_leaves", 15, 255, log=True)
+    trial.suggest_int("min_data_in_leaf", 10, 500, log=True)
+    trial.suggest_float("feature_fraction", 0.15, 0.8)
+    trial.suggest_float("lambda_l2", 0.1, 300, log=True)
+    trial.suggest_categorical("extra_trees", [True, False])
+    return trial.params
