@@ -103,9 +103,11 @@ def load_api(folder: Path, manifest: Manifest, version: str, resources: Resource
     """Verify the model in `folder`, load it, and warm it with a sample request for each RPC."""
     artifact = Artifact.load(folder, manifest)
     try:
-        api = api_type(manifest.family)(artifact, version, manifest.data_end_date, resources or Resources())
+        api = api_type(manifest.family)(artifact, version, manifest.data_end_date, Resources())
         for method in methods_of(api.service):
             api.can_answer(method)
     except Exception as error:
         raise ArtifactError(f"the model in {folder} cannot answer sample requests: {error!r}") from error
+    # Only now, so that the check tried the model itself and not what a cache holds.
+    api.resources = resources or api.resources
     return api

@@ -1,8 +1,8 @@
 """Messages to and from the two wire formats: protobuf for gRPC, and JSON for HTTP."""
 
 import json
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, cast
 
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
@@ -38,6 +38,25 @@ def _to_json(message: Message) -> bytes:
         message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )
     return json.dumps(fields, separators=(",", ":")).encode()
+
+
+def query_as_json(pairs: Iterable[tuple[str, str]], message_type: type[Message]) -> bytes:
+    """A URL's parameters as a JSON request. `a.b=1` sets a nested field, and a repeated field may be given again."""
+    request: dict[str, Any] = {}
+    for path, value in pairs:
+        *outer, last = path.split(".")
+        fields, descriptor = request, cast(Any, message_type.DESCRIPTOR)
+        try:
+            for name in outer:
+                fields, descriptor = fields.setdefault(name, {}), descriptor.fields_by_name[name].message_type
+            field = descriptor.fields_by_name[last]
+        except (KeyError, AttributeError):
+            raise InvalidArgumentError(path[:100], f"is not a field of {message_type.__name__}") from None
+        if field.message_type:
+            raise InvalidArgumentError(path, f"is a message; set its fields, as in {path}.NAME=VALUE")
+        typed = {"true": True, "false": False}.get(value, value) if field.type == field.TYPE_BOOL else value
+        fields[last] = [*fields.get(last, []), typed] if field.is_repeated else typed
+    return json.dumps(request).encode()
 
 
 PROTOBUF = Codec(_from_protobuf, lambda message: message.SerializeToString())

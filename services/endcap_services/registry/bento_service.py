@@ -10,11 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import bentoml
-import pydantic
-from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
-from endcap_services.api.base import ModelApi, api_type, load_api
+from endcap_services.api.base import api_type, load_api
 from endcap_services.api.codecs import JSON
 from endcap_services.api.methods import Method, methods_of
 from endcap_services.api.statuses import status_of
@@ -33,25 +31,20 @@ class Service:
         self.handlers = load_api(folder, Manifest.read(folder), SETTINGS["version"])
 
 
-def _respond(handlers: ModelApi[Any], method: Method, body: bytes) -> tuple[int, bytes]:
-    try:
-        return 200, JSON.encode(handlers.answer(method, JSON.decode(body, method.request_type)))
-    except Exception as error:
-        status = status_of(error)
-        return status.http_code, status.to_json()
-
-
 def _endpoint(method: Method) -> Any:
-    async def endpoint(self: Service, ctx: bentoml.Context, **_: Any) -> dict[str, Any]:
-        body = await ctx.request.body()
-        ctx.response.status_code, reply = await run_in_threadpool(_respond, self.handlers, method, body)
+    def endpoint(self: Service, request: dict[str, Any], /, ctx: bentoml.Context) -> dict[str, Any]:
+        try:
+            message = JSON.decode(json.dumps(request).encode(), method.request_type)
+            reply = JSON.encode(self.handlers.answer(method, message))
+        except Exception as error:
+            status = status_of(error)
+            ctx.response.status_code, reply = status.http_code, status.to_json()
         return Response(reply, media_type="application/json")  # type: ignore[return-value]
 
-    # This only names the fields for BentoML's client and docs page. Protobuf checks the body.
-    names: dict[str, Any] = {field.name: (Any, None) for field in method.request_type.DESCRIPTOR.fields}
-    request = pydantic.create_model(method.request_type.__name__, __base__=bentoml.IODescriptor, **names)
+    descriptor = method.request_type.DESCRIPTOR
     endpoint.__name__ = method.handler
-    return bentoml.api(route=method.path, input_spec=request)(endpoint)
+    endpoint.__doc__ = f"Takes {descriptor.full_name} as JSON: {', '.join(descriptor.fields_by_name)}."
+    return bentoml.api(route=method.path)(endpoint)
 
 
 for rpc in methods_of(api_type(SETTINGS["family"]).service):

@@ -1,6 +1,6 @@
 """Serves the unary endpoints as JSON over HTTP, with `GET /bundles/{item_id}` and a health check."""
 
-import json
+import ipaddress
 import socket
 import threading
 from collections.abc import Callable, Iterable
@@ -9,11 +9,13 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
+from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp
 
-from endcap_services.api.codecs import JSON, MAX_MESSAGE_BYTES
+from endcap_services.api.codecs import JSON, MAX_MESSAGE_BYTES, query_as_json
 from endcap_services.api.statuses import Status, status_of
 from endcap_services.errors import InvalidArgumentError
 from endcap_services.serving.endpoints import Endpoint
@@ -25,7 +27,10 @@ class HttpTransport:
     """Runs uvicorn on a thread of its own, on a socket that is already listening."""
 
     def __init__(self, endpoints: Iterable[Endpoint], listener: socket.socket, ready: Callable[[], bool]) -> None:
-        app = _application({e.method.path: e for e in endpoints if not e.method.streams}, ready)
+        app: ASGIApp = _application({e.method.path: e for e in endpoints if not e.method.streams}, ready)
+        if ipaddress.ip_address(host := listener.getsockname()[0]).is_loopback:
+            # Any web page can point a name of its own at this machine, and would then count as the same origin.
+            app = TrustedHostMiddleware(app, ["localhost", "*.localhost", "127.0.0.1", "[::1]", host])
         config = uvicorn.Config(
             app, log_config=None, log_level="warning", access_log=False, lifespan="off", ws="none", proxy_headers=False
         )
@@ -42,7 +47,9 @@ class HttpTransport:
 
 def _application(endpoints: dict[str, Endpoint], ready: Callable[[], bool]) -> Starlette:
     async def get_bundle(request: Request) -> Response:
-        return await _respond(endpoints[GET_BUNDLE], _query_as_json(request))
+        endpoint = endpoints[GET_BUNDLE]
+        pairs = [*request.query_params.multi_items(), *request.path_params.items()]
+        return await _respond(endpoint, query_as_json(pairs, endpoint.method.request_type))
 
     async def post(request: Request) -> Response:
         endpoint = endpoints.get(request.scope["path"])
@@ -80,11 +87,6 @@ async def _json_body(request: Request) -> bytes:
         if len(body) > MAX_MESSAGE_BYTES:
             raise InvalidArgumentError("request", f"is larger than {MAX_MESSAGE_BYTES:,} bytes")
     return bytes(body)
-
-
-def _query_as_json(request: Request) -> bytes:
-    """`/bundles/22423?size=3` is the request `{"size": "3", "item_id": "22423"}`."""
-    return json.dumps({**request.query_params, **request.path_params}).encode()
 
 
 def _refusal(status: Status) -> Response:
