@@ -3,6 +3,7 @@ import subprocess
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import grpc
 import httpx
 import pytest
 
@@ -49,3 +50,10 @@ def redis_server(port=None):
     with running([program, "--bind", "127.0.0.1", "--port", port, "--save", ""], stdout=subprocess.DEVNULL) as process:
         eventually(lambda: listening(port))
         yield RedisServer(f"redis://127.0.0.1:{port}/0", port, process)
+
+
+def refusal(call, request):
+    """The status name and message of a call that has to fail."""
+    with pytest.raises(grpc.RpcError) as failure:
+        call(request)
+    return failure.value.code().name, failure.value.details()

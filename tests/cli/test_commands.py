@@ -1,0 +1,94 @@
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+from endcap_services.registry.registry import Registry
+from endcap_training.data.synthetic.orders import orders
+from tests.support.processes import endcap
+
+
+def listed(home):
+    return [
+        (v["name"], v["version"], v["aliases"])
+        for v in json.loads(endcap("models", "list", "--json", home=home).stdout)
+    ]
+
+
+def test_train_says_how_to_serve_each_version(tmp_path):
+    home, file = tmp_path / "home", tmp_path / "orders.csv"
+    orders(baskets=300).rename({"item_id": "Artikel"}).write_csv(file)
+    train = ("train", "bundles", "--transactions", file, "--column", "item=artikel")
+    first = endcap(*train, home=home, PYTHONHASHSEED="1").stdout
+    assert "is now served" in first
+    assert "item=Artikel" in first
+    assert "popularity" in first
+    assert "run: endcap models promote bundles 2" in endcap(*train, home=home, PYTHONHASHSEED="2").stdout
+    one, two = Registry(home).versions()
+    assert one.manifest == two.manifest
+
+
+def test_promote_show_and_rollback(home):
+    endcap("models", "promote", "bundles", "3", home=home)
+    assert listed(home) == [("bundles", "1", []), ("bundles", "2", []), ("bundles", "3", ["production"])]
+    assert "bundles version 3 (production)" in endcap("models", "show", "bundles", home=home).stdout
+    assert "version 1 is production again" in endcap("models", "rollback", "bundles", home=home).stdout
+    assert json.loads(endcap("models", "show", "bundles", "2", "--json", home=home).stdout)["manifest"]["checksums"]
+    assert "production" in endcap("models", "list", home=home).stdout
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (None, "No such file"),
+        (b"", "is empty"),
+        (b"order_id,colour\n1,\x1b[2Jred\n", "--column item=NAME"),
+        (b"order_id,item_id\n,\n1,\n", "no usable rows"),
+        (b"order_id,item_id\n1,a\n1,b\n", "too little history"),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_nothing(home, tmp_path, content, message):
+    file, before = tmp_path / "orders.csv", (home / "registry.db").read_bytes()
+    if content is not None:
+        file.write_bytes(content)
+    done = endcap("train", "bundles", "--transactions", file, home=home, check=False)
+    (error,) = [line for line in done.stderr.splitlines() if line.startswith("Error: ")]
+    assert done.returncode == 1
+    assert message in error
+    assert (home / "registry.db").read_bytes() == before
+
+
+def test_predict_gives_exactly_top_items_for_every_cart(home, tmp_path):
+    carts, answers = tmp_path / "carts.csv", tmp_path / "answers.csv"
+    carts.write_text("cart_id,item_id,customer_id\n007,1001,\n2.0,1001,C1\n2.0,1006,\nx,unheard of,\n")
+    endcap("predict", "bundles", "--input", carts, "--output", answers, "--top", 110, home=home)
+    table = pl.read_csv(answers, infer_schema=False)
+    summary = table.group_by("cart_id", "source", maintain_order=True).agg(pl.n_unique("item_id"))
+    assert summary.rows() == [("007", "model", 110), ("2.0", "model", 110), ("x", "popularity", 110)]
+
+
+@pytest.mark.parametrize(
+    ("task", "content", "message"),
+    [
+        ("forecast", "ID,shop_id,item_id\n1,1,1\n", "endcap train forecast"),
+        ("bundles", "cart_id,item_id\n1,1001\n2,\n", "line 3"),
+        ("bundles", "cart_id,item_id,customer_id\n1,1001,C1\n1,1006,C2\n", "more than one customer"),
+    ],
+)
+def test_a_failed_prediction_keeps_the_old_output(home, tmp_path, task, content, message):
+    questions, answers = tmp_path / "questions.csv", tmp_path / "answers.csv"
+    questions.write_text(content)
+    answers.write_text("earlier")
+    done = endcap("predict", task, "--input", questions, "--output", answers, home=home, check=False)
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert answers.read_text() == "earlier"
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_help_imports_no_heavy_library():
+    script = "import sys, endcap_cli.main; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"numpy", "polars", "grpc", "sqlalchemy", "bentoml", "rich"} & set(imported)
