@@ -39,6 +39,8 @@ NAME = Role("name", Kind.TEXT, "description item_name product_name item_descript
 CATEGORY = Role("category", Kind.TEXT, "category category_name product_category item_category department category_id")
 QUANTITY = Role("quantity", Kind.NUMBER, "quantity qty units item_cnt_day item_cnt_month units_sold unit_sales")
 PRICE = Role("price", Kind.NUMBER, "unit_price item_price price sell_price list_price")
+COST = Role("cost", Kind.NUMBER, "unit_cost cost cost_price purchase_price")
+PARENT = Role("parent", Kind.ID, "parent_id parent_sku parent item_group_id style_id")
 TIME = Role(
     "time",
     Kind.TIME,
