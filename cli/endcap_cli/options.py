@@ -23,6 +23,13 @@ home_option = click.option(
     help="The folder that holds the registry.",
 )
 
+encoder_option = click.option(
+    "--encoder",
+    metavar="MODEL",
+    help="Also try a transformer on the descriptions, such as Xenova/all-MiniLM-L6-v2, and keep it if it helps. "
+    "A Hugging Face model or a folder, in ONNX form. Needs the `encoder` extra.",
+)
+
 
 def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
     """Several decorators as one, in the order in which they would be written."""

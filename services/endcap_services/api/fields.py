@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence, Sized
+from datetime import date
 from typing import TypeVar
 
 from endcap_services.errors import InvalidArgumentError
@@ -94,3 +95,10 @@ def each(field: str, parts: Sequence[Part], handle: Callable[[Part], Result], mo
     except InvalidArgumentError as error:
         raise InvalidArgumentError(f"{field}[{len(results)}].{error.field}", error.problem) from None
     return results
+
+
+def optional_date(field: str, value: str) -> date | None:
+    try:
+        return date.fromisoformat(value) if value else None
+    except ValueError:
+        raise InvalidArgumentError(field, f"must be a date as YYYY-MM-DD, not {value[:40]!r}") from None

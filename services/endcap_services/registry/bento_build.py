@@ -12,8 +12,9 @@ import endcap
 import endcap_services
 from endcap_services.predictors.manifest import Manifest
 
-#: Endcap itself is on no package index, so a Bento carries the source that it runs and needs only these.
-REQUIREMENTS = ("lightgbm", "numpy", "protobuf")
+#: Endcap itself is on no package index, so a Bento carries the source that it runs and needs only these, and
+#: any that its model lists as "requirements".
+REQUIREMENTS = ("lightgbm", "numpy", "protobuf", "scipy")
 CARRIED_SOURCE = {
     endcap: ("__init__.py", "v1/__init__.py", "v1/*_pb2.py"),
     endcap_services: ("*.py", "api/**/*.py", "predictors/**/*.py"),
@@ -31,6 +32,7 @@ def build(model_files: Path, tag: str, version: str) -> None:
     _copy_source(context)
     (context / "endcap.json").write_text(json.dumps({"family": manifest.family, "tag": tag, "version": version}))
     name, _, bento_version = tag.partition(":")
+    packages = [*REQUIREMENTS, *manifest.model.get("requirements", [])]
     bentoml.build(
         "service:Service",
         name=name,
@@ -38,7 +40,7 @@ def build(model_files: Path, tag: str, version: str) -> None:
         labels=labels,
         build_ctx=str(context),
         exclude=["__pycache__/"],
-        python={"packages": [f"{name}=={installed_version(name)}" for name in REQUIREMENTS], "lock_packages": False},
+        python={"packages": [f"{name}=={installed_version(name)}" for name in packages], "lock_packages": False},
         docker={"system_packages": ["libgomp1"]},
     )
 
