@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from endcap_services.errors import PreconditionError
+from endcap_services.errors import ArtifactError, PreconditionError
 from endcap_services.predictors.forecast.features import Segment
 from endcap_services.predictors.forecast.predictor import ForecastPredictor
 from endcap_services.registry.registry import Registry
@@ -17,7 +17,7 @@ from endcap_training.forecast.blending import choose_weights
 from endcap_training.forecast.examples import collect, describe_items
 from endcap_training.forecast.measures import measure
 from endcap_training.forecast.spread import fit_spread
-from tests.forecast.shops import daily, fitted, history_of, month, monthly, rows, trainer_of
+from tests.forecast.shops import chain, daily, fitted, history_of, month, monthly, rows, trainer_of
 
 
 def steady_shop(months=8, shops=2, items=30, seed=0):
@@ -183,3 +183,23 @@ def test_a_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):
     monkeypatch.setitem(learners.EXTRAS, "neural", "a_library_that_is_not_installed")
     with pytest.raises(PreconditionError, match="`neural` extra"):
         trainer_of(tmp_path, sales=tmp_path / "unread.csv", extras=["neural"]).read(Reader())
+
+
+def test_a_model_with_other_features_is_refused(tmp_path):
+    trainer = trainer_of(tmp_path, sales=monthly(np.ones((3, 1, 1))))
+    artifact = trainer.fit(trainer.read(Reader()))
+    artifact.meta["features"].reverse()
+    with pytest.raises(ArtifactError, match="other features"):
+        ForecastPredictor(artifact)
+
+
+def test_work_kept_from_the_first_fit_changes_no_example(tmp_path):
+    history = history_of(tmp_path, **chain())
+    past = history.before(history.periods - 1)
+    earlier = describe_items(past)
+    traits = describe_items(history, earlier[past.launches < past.periods])
+    assert traits.tobytes() == describe_items(history).tobytes()
+    for kept, fresh in zip(
+        collect(history, traits, 0, collect(past, earlier, 0)), collect(history, traits, 0), strict=True
+    ):
+        np.testing.assert_array_equal(kept.features.matrix, fresh.features.matrix)

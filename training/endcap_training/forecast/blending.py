@@ -30,13 +30,20 @@ def choose_weights(backtest: Backtest, candidates: Sequence[str], seed: int) -> 
 
 
 def _blend(rows: Backtest, names: Sequence[str], segment: Segment, seed: int) -> dict[str, float]:
-    if segment is not Segment.HISTORY:
-        # With no history the naive forecasts are zero. Mixing zero in would carry one quiet season into the next.
-        names = [name for name in names if name not in (NAIVE, "last_period")]
-    items, item = np.unique(rows.item, return_inverse=True)
-    if not len(items):
+    if not len(rows.units):
         return {NAIVE if segment is Segment.HISTORY else "baseline": 1}
+    if segment is Segment.HISTORY:
+        shares, convincing = _mix(rows, names, seed)
+        return shares if convincing else {NAIVE: 1}
+    # With no history the naive forecasts are zero. Mixing zero in carries one quiet season into the next, so it is
+    # done only where the other candidates cannot show that they are better than nothing.
+    shares, convincing = _mix(rows, [name for name in names if name not in (NAIVE, "last_period")], seed)
+    return shares if convincing else _mix(rows, [name for name in names if name != "last_period"], seed)[0]
 
+
+def _mix(rows: Backtest, names: Sequence[str], seed: int) -> tuple[dict[str, float], bool]:
+    """The best shares, and whether they clearly beat the naive forecast."""
+    items, item = np.unique(rows.item, return_inverse=True)
     errors = np.stack([rows.forecasts[name] - rows.units for name in names])
     naive_loss = rows.weight * (rows.forecasts[NAIVE] - rows.units) ** 2
     # (items, candidates, candidates). Shares `s` that add up to one lose `s @ products @ s` on an item.
@@ -56,9 +63,7 @@ def _blend(rows: Backtest, names: Sequence[str], segment: Segment, seed: int) ->
 
     gains = np.bincount(rows.period, naive_loss - rows.weight * np.einsum("c,cr->r", shares, errors) ** 2)
     convincing = bool(wins) and np.mean(wins) >= CONFIDENCE and (gains > 0).sum() >= (gains < 0).sum()
-    if segment is Segment.HISTORY and not convincing:
-        return {NAIVE: 1}
-    return dict(zip(names, shares.tolist(), strict=True))
+    return dict(zip(names, shares.tolist(), strict=True)), bool(convincing)
 
 
 def _best_shares(products: Floats) -> Any:

@@ -8,16 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy import sparse
 
-from endcap_services.predictors.forecast.names import grams_of, words_of
-from endcap_services.predictors.forecast.traits import name_keys
+from endcap_services.predictors.forecast.traits import name_keys, title_first
 from endcap_services.predictors.ids import UNKNOWN, IdIndex
-from endcap_services.predictors.ragged import Ragged, Texts
+from endcap_services.predictors.ragged import Texts
+from endcap_services.predictors.text import TextIndex, Tfidf, words_of
 from endcap_training.data.ids import index_of, rows_of
 
-#: A letter group in more names than this says little, and would make each search as slow as the catalogue is long.
-MAX_NAMES_A_GRAM = 1000
 #: What divides a category's name into levels, as in "Games - PS4" or "Home > Kitchen".
 _LEVELS = re.compile(r"\s[-–—]\s|[>/|:»]")
 
@@ -65,7 +62,9 @@ def build_catalogue(items: pl.DataFrame, shops: pl.DataFrame, categories: pl.Dat
         arrays[f"{group}_keys"], groups[group], sizes[group] = index.array, _codes(texts), len(index)
 
     shop_ids, item_ids = index_of(shops["shop"]), index_of(items["item"])
-    arrays |= _word_arrays(words) | _gram_arrays(words) | Texts.pack("category_names", categories["category_name"])
+    arrays |= TextIndex.pack("titles", list(map(title_first, words)), grams=range(3, 4))
+    arrays |= Tfidf.pack("words", items["name"].to_list(), grams=range(0))
+    arrays |= Texts.pack("category_names", categories["category_name"])
     arrays |= Texts.pack("names", items["name"])
     arrays |= {
         "shop_ids": shop_ids.array,
@@ -86,32 +85,3 @@ def build_catalogue(items: pl.DataFrame, shops: pl.DataFrame, categories: pl.Dat
 
 def _codes(texts: Sequence[str]) -> NDArray[np.int32]:
     return IdIndex.of(texts).rows(texts).astype(np.int32)
-
-
-def _rarity(names_with: NDArray[Any], names: int) -> NDArray[np.float32]:
-    return np.asarray(np.log((1 + names) / names_with), np.float32)
-
-
-def _word_arrays(words: list[list[str]]) -> dict[str, NDArray[Any]]:
-    used = [word for name in words for word in set(name)]
-    index = IdIndex.of(used)
-    names_with = np.append(np.bincount(index.rows(used), minlength=len(index)), 1)  # The last is an unknown word.
-    return {"words": index.array, "word_rarity": _rarity(names_with, len(words))}
-
-
-def _gram_arrays(words: list[list[str]]) -> dict[str, NDArray[Any]]:
-    grams = [grams_of(name) for name in words]
-    used = [gram for name in grams for gram in name]
-    index = IdIndex.of(used)
-    rows, items = index.rows(used), np.repeat(np.arange(len(words)), [len(name) for name in grams])
-    names_with = np.bincount(rows, minlength=len(index))
-    rarity = _rarity(names_with, len(words))
-    weights = np.array([weight for name in grams for weight in name.values()]) * rarity[rows]
-    weights /= np.sqrt(np.bincount(items, weights**2))[items]
-    kept = names_with[rows] <= MAX_NAMES_A_GRAM
-    postings = sparse.csr_array((weights[kept], (rows[kept], items[kept])), shape=(len(index), len(words)))
-    return (
-        {"grams": index.array, "gram_rarity": rarity}
-        | Ragged.pack("gram_items", postings.indptr, postings.indices.astype(np.int32))
-        | Ragged.pack("gram_weights", postings.indptr, postings.data.astype(np.float32))
-    )

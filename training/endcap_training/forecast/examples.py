@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from endcap_services.predictors.forecast.features import Features, Floats, build_features
 from endcap_services.predictors.forecast.snapshot import Snapshot
-from endcap_services.predictors.forecast.traits import Describer, peer_decay
+from endcap_services.predictors.forecast.traits import TRAITS, Describer, peer_decay
 from endcap_training.forecast.history import History
 from endcap_training.forecast.summary import summarise
 
@@ -39,17 +39,19 @@ class Examples:
         return self.origin + self.horizon - 1
 
 
-def describe_items(history: History) -> NDArray[Any]:
-    """(items,) Each item's traits at its launch. An item that has not sold launches in the next period."""
-    catalogue = history.catalogue
+def describe_items(history: History, settled: NDArray[Any] | None = None) -> NDArray[Any]:
+    """(items,) Each item's traits at its launch. An item that has not sold launches in the next period.
+
+    `settled` has traits that are known already. Those of an item that has launched never change.
+    """
+    catalogue, traits = history.catalogue, np.empty(len(history.catalogue.items), TRAITS)
     describer = Describer(catalogue.arrays, history.launches, peer_decay(history.calendar))
-    facts = zip(
-        catalogue.names,
-        catalogue.groups["category"].tolist(),
-        np.minimum(history.launches, history.periods).tolist(),
-        strict=True,
-    )
-    return np.concatenate([describer.describe(*fact, item) for item, fact in enumerate(facts)])
+    categories, launches = catalogue.groups["category"].tolist(), np.minimum(history.launches, history.periods).tolist()
+    settled = traits[:0] if settled is None else settled
+    traits[settled["item"]] = settled
+    for item in np.setdiff1d(np.arange(len(traits)), settled["item"]).tolist():
+        traits[item] = describer.describe(catalogue.names[item], categories[item], launches[item], item)[0]
+    return traits
 
 
 def collect(history: History, traits: NDArray[Any], seed: int, known: Sequence[Examples] = ()) -> list[Examples]:

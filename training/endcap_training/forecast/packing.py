@@ -62,6 +62,7 @@ def pack(
         "period_start": str(calendar.start(history.periods)),
         "clip": history.clip,
         "typical": model.snapshot.typical,
+        "features": model.feature_names(traits),
         "models": {name: list(folds) for name, folds in texts.items()},
         "weights": {name: table.tolist() for name, table in model.weights.items()},
     }

@@ -246,7 +246,7 @@ class _Summary:
             "peak": self.rate.max(axis=0),
             "slow": _weigh(self.fading(SLOW), self.rate),
         }
-        effects = np.zeros(len(self.history.catalogue.arrays["word_rarity"]), np.float32)
+        effects = np.zeros(len(self.history.catalogue.arrays["words_terms"]) + 1, np.float32)
         words, weights = traits["words"][launched], traits["word_weights"][launched]
         rows, places = np.nonzero(words >= 0)
         if len(rows):

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
 
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.forecast.ensemble import RULES, Ensemble
@@ -36,6 +39,8 @@ class _Work:
     """What one fit leaves for the next. The model that was scored on the held-out period is one more backtest fold."""
 
     history: History
+    #: The traits of the items that had launched.
+    traits: NDArray[Any]
     examples: list[Examples]
     recipe: Recipe
     #: By the first period that each had not seen.
@@ -86,10 +91,10 @@ class ForecastTrainer(Trainer[History, ForecastPredictor]):
         if work and (work.history.catalogue is not data.catalogue or work.history.periods > data.periods):
             work = None
         self.progress("  Building features")
-        traits = describe_items(data)
+        traits = describe_items(data, work.traits if work else None)
         examples = collect(data, traits, self.seed, work.examples if work else ())
         recipe, fitted = (work.recipe, work.fitted) if work else self._fit_backtest_models(data, examples)
-        self._work = _Work(data, examples, recipe, fitted)
+        self._work = _Work(data, traits[data.launches < data.periods], examples, recipe, fitted)
 
         self.progress("  Choosing the blend")
         backtest = run_backtest(examples, fitted, [*SERVED, *recipe.extras])
@@ -102,7 +107,6 @@ class ForecastTrainer(Trainer[History, ForecastPredictor]):
         fitted[data.periods] = recipe.fit(examples)
         model = Model(summarise(data, traits), fitted[data.periods], served, spread)
         report = {
-            "features": list(examples[0].features.names) if examples else [],
             "tuned": dict(recipe.tuned),
             "grid_weights": {name: table.tolist() for name, table in weights.items()},
             "backtest": backtest_report(backtest, blend, data),

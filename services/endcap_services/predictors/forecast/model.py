@@ -43,6 +43,10 @@ class Model:
         forecasts["lower"], forecasts["upper"] = (self.quantile(level, forecasts, horizon) for level in INTERVAL)
         return forecasts
 
+    def feature_names(self, traits: NDArray[Any]) -> list[str]:
+        """In the order that the models take them."""
+        return list(build_features(self.snapshot, traits, np.array([-1]), np.array([-1]), 1).names)
+
     def quantile(self, level: float, forecasts: NDArray[Any], horizon: int) -> NDArray[np.float32]:
         band = band_of(horizon, self.snapshot.calendar.horizons)
         return self.spread.quantile(level, forecasts["units"], forecasts["segment"], band)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.errors import ArtifactError
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.forecast.ensemble import Ensemble, Trees
 from endcap_services.predictors.forecast.model import FORECAST, Driver, Model
@@ -60,6 +61,9 @@ class ForecastPredictor:
         self.names = Texts(arrays, "names")
         self._category_names = Texts(arrays, "category_names")
         self.traits, self._item_category = arrays["traits"], arrays["item_category"]
+        # LightGBM matches features by position, so another order would give wrong answers and no error.
+        if self.model.feature_names(self.traits) != meta["features"]:
+            raise ArtifactError("the model was trained on other features than this Endcap computes; train it again")
         self._item_status, self._shop_open = arrays["item_status"], arrays["shop_open"]
         self.open_shops = np.flatnonzero(self._shop_open[:-1])
         # (horizons, items) The chance that an item sells anywhere at all.

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from endcap_services.predictors.forecast.names import MAX_WORDS, NameIndex, words_of
 from endcap_services.predictors.forecast.periods import Calendar
 from endcap_services.predictors.ids import UNKNOWN, IdIndex
+from endcap_services.predictors.text import TextIndex, Tfidf, words_of
 
 RELATIVES = 10
+#: The most words and word pairs that are kept of a name.
+MAX_TERMS = 32
 #: The launch period of an item that has not sold.
 NEVER = np.iinfo(np.int32).max
 #: Names this alike are the same title on another platform, or in another edition.
@@ -27,8 +29,8 @@ TRAITS = np.dtype(
         ("item", "i4"),
         *((group, "i4") for group in GROUPS),
         ("subtype", "i4"),
-        ("words", "i4", MAX_WORDS),
-        ("word_weights", "f4", MAX_WORDS),
+        ("words", "i4", MAX_TERMS),
+        ("word_weights", "f4", MAX_TERMS),
         # Earlier launches with the most similar names: in any category, and in the item's own.
         ("relatives", "i4", RELATIVES),
         ("relatives_likeness", "f4", RELATIVES),
@@ -47,8 +49,13 @@ TRAITS = np.dtype(
 
 def name_keys(words: list[str], category: int) -> dict[str, str]:
     """The name's key in each group that names define."""
-    first = "".join(words[:1])
-    return {"first_word": first, "first_words": " ".join(words[:2]), "line": f"{category} {first}"}
+    first, second = (word[:20] for word in [*words, "", ""][:2])
+    return {"first_word": first, "first_words": f"{first} {second}", "line": f"{category} {first}"}
+
+
+def title_first(words: list[str]) -> str:
+    """The text that names are compared by. Repeats add weight to the start, where a name has its title or brand."""
+    return " ".join([*words[:2], *words[:2], *words[:4], *words])
 
 
 def peer_decay(calendar: Calendar) -> float:
@@ -64,13 +71,13 @@ class Describer:
         self._arrays = arrays
         self._launches = launches
         self._decay = decay
-        self._names = NameIndex(arrays)
-        self._words = IdIndex(arrays["words"])
+        self._names = TextIndex(arrays, "titles")
+        self._words = Tfidf(arrays, "words")
         self._keys = {group: IdIndex(arrays[f"{group}_keys"]) for group in name_keys([], 0)}
 
     def likeliest_category(self, name: str) -> int:
         """The category of the item with the most similar name, or UNKNOWN."""
-        likeness = self._names.similarities(words_of(name))
+        likeness = self._names.similarities(title_first(words_of(name)))
         return int(self._arrays["item_category"][likeness.argmax()]) if likeness.any() else UNKNOWN
 
     def describe(self, name: str, category: int, launch: int, item: int = UNKNOWN) -> NDArray[Any]:
@@ -86,17 +93,15 @@ class Describer:
         traits["relatives"] = traits["peers"] = traits["words"] = UNKNOWN
         # An item that was on sale when the history starts has no launch to explain.
         if words and launch > 0:
-            self._add_words(traits[0], words)
-            self._add_relatives(traits[0], self._names.similarities(words), launch)
+            self._add_words(traits[0], name)
+            self._add_relatives(traits[0], self._names.similarities(title_first(words)), launch)
         return traits
 
-    def _add_words(self, traits: Any, words: list[str]) -> None:
-        rows = self._words.rows(sorted(set(words)))
-        rarity = self._arrays["word_rarity"][rows]
-        traits["words"][: len(rows)] = rows
-        traits["word_weights"][: len(rows)] = rarity / np.sqrt(np.square(rarity).sum())
+    def _add_words(self, traits: Any, name: str) -> None:
+        _, terms, weights = (part[:MAX_TERMS] for part in self._words.entries([name]))
+        traits["words"][: len(terms)], traits["word_weights"][: len(terms)] = terms, weights
 
-    def _add_relatives(self, traits: Any, likeness: NDArray[np.float64], launch: int) -> None:
+    def _add_relatives(self, traits: Any, likeness: NDArray[Any], launch: int) -> None:
         if traits["item"] != UNKNOWN:
             likeness[traits["item"]] = 0
         others = np.flatnonzero(likeness > 0.02)
@@ -118,7 +123,7 @@ class Describer:
         traits["name_unsold_namesakes"] = np.count_nonzero(namesake & ~earlier)
 
 
-def _keep_closest(traits: Any, field: str, items: NDArray[np.intp], likeness: NDArray[np.float64]) -> None:
+def _keep_closest(traits: Any, field: str, items: NDArray[np.intp], likeness: NDArray[Any]) -> None:
     if len(items) > RELATIVES:
         close = likeness >= np.partition(likeness, -RELATIVES)[-RELATIVES]
         items, likeness = items[close], likeness[close]
