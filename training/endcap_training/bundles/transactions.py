@@ -1,0 +1,65 @@
+"""A shop's order lines → the lines that are real sales of real products."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from endcap_training.bundles.cancellations import drop_cancelled
+from endcap_training.bundles.charges import find_charges
+from endcap_training.bundles.spellings import merge_spellings
+from endcap_training.data.reader import Reader
+from endcap_training.data.roles import CATEGORY, CUSTOMER, ITEM, NAME, PRICE, QUANTITY, TIME, Kind, Role
+
+ORDER = Role(
+    "order",
+    Kind.ID,
+    "order_id invoice_no invoice_id invoice_number transaction_id transaction_no basket_id receipt_id order_no "
+    "order_number bill_no invoice order transaction basket receipt",
+)
+STATUS = Role("status", Kind.TEXT, "order_status financial_status line_status status")
+ROLES = (ORDER, ITEM, *(role.optional() for role in (TIME, CUSTOMER, NAME, CATEGORY, QUANTITY, PRICE, STATUS)))
+COLUMNS = ("order", "item", "time", "customer", "name", "category", "quantity", "price")
+
+#: An order of more products is a stock transfer or a placeholder number, and its pairs would swamp all the others.
+MAX_ORDER_PRODUCTS = 2000
+
+
+def read_transactions(
+    reader: Reader,
+    path: Path,
+    catalog: pl.DataFrame | None = None,
+    keep: Collection[str] = (),
+    exclude: Collection[str] = (),
+    roles: Sequence[Role] = ROLES,
+) -> pl.DataFrame:
+    """The sales as COLUMNS, oldest order first, and in an order that does not depend on the file's.
+
+    `catalog` has item, name and category, and its spelling of a code wins. `keep` and `exclude` are item ids that
+    overrule the rules for fees, either way. `roles` are ROLES, with others required; if ORDER is not, a line without
+    one is an order by itself.
+    """
+    table = reader.read(path, roles)
+    if table.frame["order"].has_nulls():
+        numbers = pl.format("line {}", pl.int_range(pl.len()))
+        table.frame = table.frame.sort(pl.exclude("line")).with_columns(pl.col("order").fill_null(numbers))
+    table.frame = merge_spellings(table.frame, catalog)
+    drop_cancelled(table)
+    if (table.frame["price"] > 0).any():
+        table.drop(pl.col("price") == 0, "free of charge")
+    table.drop(is_one_of(exclude), "excluded by --exclude-item")
+    charges = find_charges(table.frame, catalog)
+    table.drop(pl.col("item").is_in(charges.implode()) & ~is_one_of(keep), "fees, postage, vouchers or adjustments")
+    table.drop(
+        pl.col("item").n_unique().over("order") > MAX_ORDER_PRODUCTS,
+        f"in orders of over {MAX_ORDER_PRODUCTS:,} products",
+    )
+    table.require_rows()
+    # Length before text puts order 9 before order 10, where there are no times to go by.
+    return table.frame.select(COLUMNS).sort(
+        pl.col("time").min().over("order"), pl.col("order").str.len_bytes(), *COLUMNS
+    )
+
+
+def is_one_of(item_ids: Collection[str]) -> pl.Expr:
+    return pl.col("item").str.to_lowercase().is_in([item_id.strip().lower() for item_id in item_ids])
