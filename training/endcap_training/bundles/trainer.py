@@ -1,124 +1,130 @@
-"""Trains bundles from pair confidence and Item2Vec."""
+"""Trains the bundles model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 import polars as pl
-from gensim.models import Word2Vec
-from numpy.typing import NDArray
-from scipy import sparse
+from threadpoolctl import threadpool_limits
 
-from endcap_services.errors import DataError
+from endcap_services.errors import DataError, InvalidArgumentError
 from endcap_services.predictors.artifact import Artifact
-from endcap_services.predictors.bundles import DEPTH, BundlePredictor
-from endcap_services.predictors.ids import UNKNOWN
+from endcap_services.predictors.bundles import BundlePredictor
 from endcap_services.predictors.manifest import Score
-from endcap_services.predictors.money import NO_PRICE, SCALE
-from endcap_services.predictors.ragged import Ragged, Texts
-from endcap_services.predictors.ranking import top_rows
-from endcap_services.predictors.text import TextIndex
-from endcap_training.data.ids import index_of, rows_of
+from endcap_training.bundles.answers import pack_answers, single_bundles, size_cap
+from endcap_training.bundles.baskets import Baskets
+from endcap_training.bundles.combining.combiner import Combiner
+from endcap_training.bundles.evaluation import Scoreboard
+from endcap_training.bundles.methods import METHODS, Parameters
+from endcap_training.bundles.options import METHOD_NAMES, MIN_CONFIDENCE, TRIALS
+from endcap_training.bundles.products import Products, describe_products, drop_non_products, read_catalog
+from endcap_training.bundles.splits import split_latest
+from endcap_training.bundles.transactions import read_transactions
+from endcap_training.bundles.tuning import tune
+from endcap_training.data.ids import index_of
 from endcap_training.data.reader import Reader
-from endcap_training.data.roles import CATEGORY, CUSTOMER, ITEM, NAME, PRICE, QUANTITY, TIME, Kind, Role
-from endcap_training.trainer import Split, Trainer
+from endcap_training.trainer import Split, Trainer, days_spanned
 
-ORDER = Role(
-    "order",
-    Kind.ID,
-    "order_id invoice_no invoice_id invoice_number transaction_id transaction_no basket_id receipt_id order_no "
-    "order_number bill_no invoice order transaction basket receipt",
-)
-ROLES = (ORDER, ITEM, *(role.optional() for role in (TIME, CUSTOMER, NAME, CATEGORY, QUANTITY, PRICE)))
-MIN_BASKETS = 20
-HALF_LIFE_DAYS = 60
+
+class Sales(NamedTuple):
+    #: From `read_transactions`.
+    lines: pl.DataFrame
+    #: item, name, category, price, cost and parent.
+    catalog: pl.DataFrame | None = None
+
+
+class _Learned(NamedTuple):
+    """What one fit leaves for the next."""
+
+    lines: pl.DataFrame
+    parameters: dict[str, Parameters]
+    combiner: Combiner
 
 
 @dataclass(kw_only=True)
-class BundleTrainer(Trainer[pl.DataFrame, BundlePredictor]):
+class BundleTrainer(Trainer[Sales, BundlePredictor]):
     family = "bundles"
 
     transactions: Path
+    catalog: Path | None = None
+    method: str = "auto"
+    #: Optuna's budget, for the one method or, in a combination, for EASE, which draws up the shortlists.
+    trials: int = TRIALS
+    min_confidence: float = MIN_CONFIDENCE
+    #: The most items in a bundle; by default, from the sizes of the shop's orders.
+    max_size: int | None = None
+    keep_items: tuple[str, ...] = ()
+    exclude_items: tuple[str, ...] = ()
+    _learned: _Learned | None = field(default=None, init=False, repr=False)
 
-    def read(self, reader: Reader) -> pl.DataFrame:
-        table = reader.read(self.transactions, ROLES)
-        table.drop(pl.col("quantity") <= 0, "returned or written off")
-        table.drop(pl.col("price") <= 0, "free of charge")
-        table.require_rows()
-        return table.frame.drop("line").sort("time", pl.col("order").str.len_bytes(), pl.exclude("time"))
+    def __post_init__(self) -> None:
+        if self.method not in METHOD_NAMES:
+            raise InvalidArgumentError("--method", f"{self.method!r} is not one of {', '.join(METHOD_NAMES)}")
+        if not 0 <= self.min_confidence <= 1:
+            raise InvalidArgumentError("--min-confidence", "must be from 0 to 1")
 
-    def period(self, data: pl.DataFrame) -> tuple[date, date] | None:
-        days = data["time"].drop_nulls().dt.date()
-        return (days[0], days[-1]) if len(days) else None
+    def read(self, reader: Reader) -> Sales:
+        overrides = self.keep_items, self.exclude_items
+        if not self.catalog:
+            return Sales(read_transactions(reader, self.transactions, None, *overrides))
+        catalog = read_catalog(reader, self.catalog)
+        lines = read_transactions(reader, self.transactions, catalog.frame, *overrides)
+        drop_non_products(catalog, lines, *overrides)
+        return Sales(lines, catalog.frame)
 
-    def split(self, data: pl.DataFrame) -> Split[pl.DataFrame]:
-        orders = data.group_by("order", maintain_order=True).agg(pl.n_unique("item"))
-        baskets = orders.filter(pl.col("item") > 1)["order"]
-        if len(baskets) < MIN_BASKETS:
-            raise DataError(
-                f"too little history: {len(baskets)} orders have two or more products, and {MIN_BASKETS} must"
-            )
-        first = orders["order"].index_of(baskets[-len(baskets) // 10])
-        latest = pl.col("order").is_in(orders["order"][first:].implode())
-        return Split(data.filter(~latest), data.filter(latest), "the latest tenth of the orders")
+    def period(self, data: Sales) -> tuple[date, date] | None:
+        return days_spanned(data.lines["time"])
 
-    def fit(self, data: pl.DataFrame) -> Artifact:
-        items, customers = index_of(data["item"]), index_of(data["customer"])
-        lines = data.with_columns(rows_of(data["item"], items), rows_of(data["customer"], customers))
-        baskets = lines.group_by("order", maintain_order=True).agg(pl.col("item").unique().sort(), pl.first("time"))
-        sizes = baskets["item"].list.len().to_numpy()
-        age = baskets.select((pl.max("time") - pl.col("time")).dt.total_days().fill_null(0)).to_series().to_numpy()
-        held = sparse.csr_array((np.ones(sizes.sum()), baskets["item"].explode(), np.r_[0, sizes.cumsum()]))
-        weighted = sparse.csr_array(held * (0.5 ** (age / HALF_LIFE_DAYS) / sizes)[:, None])
-        together, popularity = (held.T @ weighted).tocsr(), weighted.sum(axis=0)
-        vectors = self._item2vec(baskets["item"].to_list(), len(items))
+    def split(self, data: Sales) -> Split[Sales]:
+        past, latest = (data._replace(lines=lines) for lines in split_latest(data.lines))
+        days = self.period(latest)
+        description = f"the latest {latest.lines['order'].n_unique():,} orders"
+        return Split(past, latest, description + (f", {days[0]} to {days[1]}" if days else ""))
 
-        neighbours, weights = [], []
-        for item in range(len(items)):
-            confidence = together[[item]].toarray()[0] / (popularity[item] + 0.1 * np.median(popularity))
-            scores = confidence + 0.1 * np.maximum(vectors @ vectors[item], 0) ** 2
-            scores[item] = -np.inf
-            neighbours.append(top_rows(scores, DEPTH))
-            weights.append(scores[neighbours[-1]])
+    def fit(self, data: Sales) -> Artifact:
+        lines = data.lines
+        products = Products.of(describe_products(lines, data.catalog))
+        baskets = Baskets.of(lines, products, index_of(lines["customer"]))
+        # Sums that BLAS divides among threads come out differently for each number of them.
+        with threadpool_limits(1, "blas"):
+            new_lines = self._prepare(lines, baskets)
+            assert self._learned
+            _, parameters, combiner = self._learned
+            if self.method in METHODS:
+                fitted = METHODS[self.method].fit(baskets, self.seed, parameters[self.method])
+                if self.method == "content" and not fitted.table.nnz:
+                    self.progress("No two products share a word, so content can only offer the best sellers")
+                bundles, model = single_bundles(fitted, baskets), fitted.cart_model()
+            else:
+                bundles, model = combiner.fit(baskets, new_lines)
+        cap = self.max_size or size_cap(baskets.sizes)
+        model.arrays.update(products.arrays, customer_ids=baskets.customer_ids.array, **baskets.histories())
+        model.arrays.update(pack_answers(bundles, baskets, self.min_confidence, cap))
+        model.meta.update(method=self.method, tuned=parameters, max_bundle_size=cap)
+        return model
 
-        known = lines.filter(pl.col("customer") != UNKNOWN)
-        bought = sparse.csr_array(
-            (np.ones(len(known)), (known["customer"], known["item"])), (len(customers), len(items))
-        )
-        names = lines.group_by("item").agg(pl.col("name").drop_nulls().mode().min()).sort("item")["name"].fill_null("")
-        facts = lines.group_by("item").agg(pl.median("price"), pl.min("category")).sort("item")
-        arrays = {
-            "item_ids": items.array,
-            "customer_ids": customers.array,
-            "neighbours": np.array(neighbours, np.int32),
-            "weights": np.array(weights, np.float32),
-            "popularity": (popularity / popularity.sum()).astype(np.float32),
-            "prices": (facts["price"] * SCALE).round().fill_null(NO_PRICE).cast(pl.Int64).to_numpy(),
-            "costs": np.full(len(items), NO_PRICE),
-            **Texts.pack("names", names),
-            **Texts.pack("categories", facts["category"].fill_null("")),
-            **Texts.pack("parents", [""] * len(items)),
-            **TextIndex.pack("content", names.to_list()),
-            **Ragged.pack("purchases", bought.indptr, bought.indices),
-        }
-        return Artifact(arrays, meta={"bundle_size": int(np.clip(np.median(sizes) - 1, 1, 5))})
+    def evaluate(self, predictor: BundlePredictor, split: Split[Sales]) -> list[Score]:
+        board = Scoreboard(seed=self.seed)
+        board.score(predictor, split.held_out.lines)
+        if not len(board.model["bundle"]):
+            raise DataError("too little history: the latest orders of several products are all bulk orders")
+        scores = []
+        for task, measure in (("bundle", "precision"), ("cart", "hit_rate"), ("personal cart", "hit_rate")):
+            if len(tally := board.model[task]):
+                value, naive = (found.estimates()[measure].value for found in (tally, board.popularity[task]))
+                scores.append(Score(f"{task} {measure.replace('_', ' ')}@{tally.k}", value, "popularity", naive))
+        return scores
 
-    def evaluate(self, predictor: BundlePredictor, split: Split[pl.DataFrame]) -> list[Score]:
-        best_sellers = predictor.complete_cart([]).rows[:6].tolist()
-        model, naive = [], []
-        for ids in split.held_out.group_by("order", maintain_order=True).agg(pl.col("item").unique())["item"]:
-            basket = set(predictor.items.rows(ids.to_list()).tolist()) - {UNKNOWN}
-            for item in basket if len(ids) > 1 else ():
-                model.append(len(basket.intersection(predictor.bundle(item).rows[:5].tolist())) / 5)
-                naive.append(len(basket.intersection([row for row in best_sellers if row != item][:5])) / 5)
-        return [Score("precision@5", float(np.mean(model or 0)), "popularity", float(np.mean(naive or 0)))]
-
-    def _item2vec(self, baskets: list[list[int]], items: int) -> NDArray[np.float32]:
-        """(items, 64) unit vectors. Gensim repeats itself on one thread only."""
-        rng = np.random.default_rng(self.seed)
-        sentences = [[str(item) for item in rng.permutation(basket)] for basket in baskets]
-        model = Word2Vec(sentences, vector_size=64, sg=1, min_count=1, ns_exponent=0.5, seed=self.seed, workers=1)
-        vectors = (model.wv.vectors + model.syn1neg)[[model.wv.key_to_index[str(item)] for item in range(items)]]
-        vectors -= vectors.mean(axis=0)
-        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.float32)
+    def _prepare(self, lines: pl.DataFrame, baskets: Baskets) -> pl.DataFrame | None:
+        """Keep what the last fit learned if `lines` only adds later orders to it, and return those. Else tune anew."""
+        last = self._learned
+        if last and len(lines) > len(last.lines) and lines.head(len(last.lines)).equals(last.lines):
+            self._learned = last._replace(lines=lines)
+            return lines[len(last.lines) :]
+        tuned = self.method if self.method in METHODS else "ease"
+        if self.trials > 1 and METHODS[tuned].ranges:
+            self.progress(f"Tuning {tuned}, {self.trials} trials")
+        parameters = {tuned: tune(METHODS[tuned], baskets, self.trials, self.seed)}
+        self._learned = _Learned(lines, parameters, Combiner(self.method, parameters, self.seed, self.progress))
+        return None

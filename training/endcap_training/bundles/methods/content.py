@@ -1,0 +1,46 @@
+"""Methods that need no sales: what a product's name, price and code say of it."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from endcap_services.predictors.bundles.content import content_similarity
+from endcap_services.predictors.bundles.tables import Floats
+from endcap_training.bundles.baskets import Baskets
+from endcap_training.bundles.neighbours import BLOCK_ENTRIES, row_numbers, scale_rows, strongest, top_products
+from endcap_training.bundles.products import Products
+
+#: A word finds this many of the products that have it, the best sellers first, for each neighbour that is wanted.
+_HOLDERS_PER_NEIGHBOUR = 3
+_CODE_REACH = 20
+
+
+def content(baskets: Baskets, width: int, seed: int, *, sharpness: float) -> sparse.csr_array:
+    """`sharpness` decides how far one close match outweighs several loose ones."""
+    appeal = np.where(baskets.sold, baskets.popularity + 1e-9, 0)
+    return alike(baskets.products, appeal, width).power(sharpness)
+
+
+def alike(products: Products, appeal: Floats, width: int) -> sparse.csr_array:
+    """Content similarity from every product to those whose `appeal` is above zero."""
+    words, prices = products.words, products.prices
+    holders = strongest(scale_rows(words.sign(), appeal).T.tocsr(), _HOLDERS_PER_NEIGHBOUR * width)
+    table = top_products(words, holders.sign().multiply(words.T).tocsr(), width)
+    # The search passed over some holders of the common words, so its cosines are too low.
+    rows = row_numbers(table)
+    step = BLOCK_ENTRIES // 16
+    for start in range(0, table.nnz, step):
+        own, other = rows[start : start + step], table.indices[start : start + step]
+        cosines = words[own].multiply(words[other]).sum(axis=1)
+        table.data[start : start + step] = content_similarity(cosines, prices[own], prices[other])
+    return table
+
+
+def code_neighbours(sold: NDArray[np.bool_]) -> sparse.csr_array:
+    """One over the distance in the sorted list of codes. Many shops number the products of a range together."""
+    rows = np.flatnonzero(sold).astype(np.int32)
+    steps = np.array([step for step in range(-_CODE_REACH, _CODE_REACH + 1) if step])
+    others = np.arange(len(rows))[:, None] + steps
+    own, step = np.nonzero((others >= 0) & (others < len(rows)))
+    closeness = (1 / np.abs(steps[step])).astype(np.float32)
+    return sparse.csr_array((closeness, (rows[own], rows[others[own, step]])), (len(sold), len(sold)))
