@@ -7,6 +7,7 @@ import click
 
 from endcap_cli.catalog import catalog
 from endcap_cli.demo import demo
+from endcap_cli.evaluate import evaluate
 from endcap_cli.families import family_commands
 from endcap_cli.loadtest.command import loadtest
 from endcap_cli.models import models
@@ -27,7 +28,7 @@ for family in family_commands():
     train.add_command(family.train)
     for task in family.predict:
         predict.add_command(task)
-for command in (demo, train, predict, models, catalog, serve, loadtest):
+for command in (demo, train, evaluate, predict, models, catalog, serve, loadtest):
     endcap.add_command(command)
 
 
