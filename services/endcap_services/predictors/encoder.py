@@ -1,7 +1,6 @@
 """Text → vectors by a transformer in ONNX form. It needs the `encoder` extra, and is stored inside the model."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,9 +29,9 @@ class Encoder:
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(network.tobytes(), options, ["CPUExecutionProvider"])
         self._inputs = [wanted.name for wanted in self._session.get_inputs()]
-        self._tokenizer: Any = tokenizers.Tokenizer.from_str(tokenizer_json)
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
+        tokenizer = tokenizers.Tokenizer.from_str(tokenizer_json)
+        tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(max_length=MAX_TOKENS)
+        self._tokenizer = tokenizer.compile()
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """(texts, dimensions) unit vectors. One text at a time, so that a vector never depends on its batch."""
