@@ -8,6 +8,7 @@ import grpc
 from endcap.v1.bundles_pb2_grpc import BundleServiceStub
 from endcap.v1.catalog_pb2_grpc import CatalogServiceStub
 from endcap.v1.forecast_pb2_grpc import ForecastServiceStub
+from endcap.v1.prices_pb2_grpc import PriceServiceStub
 from endcap.v1.registry_pb2_grpc import RegistryServiceStub
 from endcap.v1.visits_pb2_grpc import VisitServiceStub
 
@@ -27,6 +28,7 @@ class Client:
         self.bundles = BundleServiceStub(self.channel)
         self.catalog = CatalogServiceStub(self.channel)
         self.forecast = ForecastServiceStub(self.channel)
+        self.prices = PriceServiceStub(self.channel)
         self.visits = VisitServiceStub(self.channel)
         self.registry = RegistryServiceStub(self.channel)
 

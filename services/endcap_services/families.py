@@ -4,4 +4,4 @@ A name here stands for three modules: `endcap_services.api.NAME`, `endcap_traini
 `endcap_cli.families.NAME`. They are imported on first use, so that no command pays for libraries it does not need.
 """
 
-FAMILIES = ("forecast", "bundles", "visits")
+FAMILIES = ("forecast", "bundles", "prices", "visits")

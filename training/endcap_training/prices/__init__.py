@@ -1,0 +1,1 @@
+"""Price estimates for new products, from order lines or a price list."""
