@@ -21,9 +21,22 @@ def model():
 
 def test_the_defaults():
     assert clone(Item2VecWrapped()).get_params() == {
-        "alpha": 0.025, "cbow_mean": 1, "epochs": 5, "hs": 0, "min_alpha": 0.0001, "min_count": 1, "negative": 5,
-        "ns_exponent": -0.5, "sample": 0.001, "seed": 1, "sg": 0, "vector_size": 100, "window": 3,
-        "shrink_windows": True, "topK": 10, "split_strategy": "timeseries",
+        "alpha": 0.025,
+        "cbow_mean": 1,
+        "epochs": 5,
+        "hs": 0,
+        "min_alpha": 0.0001,
+        "min_count": 1,
+        "negative": 5,
+        "ns_exponent": -0.5,
+        "sample": 0.001,
+        "seed": 1,
+        "sg": 0,
+        "vector_size": 100,
+        "window": 3,
+        "shrink_windows": True,
+        "topK": 10,
+        "split_strategy": "timeseries",
     }
 
 

@@ -3,7 +3,6 @@
 Terms are stored as hashes in a sorted array, so a vocabulary is memory-mapped like any other part of a model.
 """
 
-import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -15,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-_WORD = re.compile(r"\w+")
 _MAX_WORD_LENGTH = 60
 
 
@@ -74,9 +72,16 @@ class TextIndex:
         self.postings = sparse.csr_array(parts, tuple(arrays[f"{name}_postings_shape"].tolist()))
 
     @staticmethod
-    def pack(name: str, texts: Sequence[str], grams: range = range(3, 5)) -> dict[str, NDArray[Any]]:
+    def pack(
+        name: str, texts: Sequence[str], grams: range = range(3, 5), max_texts: int | None = None
+    ) -> dict[str, NDArray[Any]]:
+        """Terms that more than `max_texts` texts hold add nothing to a similarity, which bounds a search's cost."""
         arrays = Tfidf.pack(name, texts, grams)
         postings = Tfidf(arrays, name).transform(texts).T.tocsr()
+        if max_texts:
+            holders = np.diff(postings.indptr)
+            postings.data[np.repeat(holders > max_texts, holders)] = 0
+            postings.eliminate_zeros()
         parts = {part: np.asarray(getattr(postings, part)) for part in ("data", "indices", "indptr", "shape")}
         return arrays | {f"{name}_postings_{part}": array for part, array in parts.items()}
 
@@ -86,8 +91,19 @@ class TextIndex:
         return np.asarray(weights @ self.postings[columns], np.float32)
 
 
+class _WordCharacters(dict[int, int]):
+    """For `str.translate`: all but letters, digits and marks become spaces. Python's `\\w` would cut Hindi or Thai
+    words at each vowel mark."""
+
+    def __missing__(self, code: int) -> int:
+        return self.setdefault(code, code if unicodedata.category(chr(code))[0] in "LMN" else ord(" "))
+
+
+_word_characters = _WordCharacters()
+
+
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    return unicodedata.normalize("NFKC", text).casefold().translate(_word_characters).split()
 
 
 def _count_terms(texts: Sequence[str], grams: range) -> tuple[NDArray[np.int64], NDArray[np.uint32], NDArray[np.int64]]:

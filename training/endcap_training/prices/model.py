@@ -46,15 +46,15 @@ def fit_prices(names: list[str], log_prices: NDArray[np.float64], encoder: Encod
     ridge, folds = Ridge(alpha=0.2), KFold(10, shuffle=True, random_state=seed)
     regressions = [cross_val_predict(ridge, vectors, log_prices, cv=folds)[examples] for vectors, _ in views.values()]
     neighbours = [nearest(vectors[examples], products, examples) for vectors, products in views.values()]
-    residuals = log_prices[examples] - regressions[0]
+    truth = log_prices[examples]
     plain, *richer = (
-        _try(list(views)[:count], features_of(regressions[:count], neighbours[:count], log_prices), residuals, seed)
+        _try(list(views)[:count], features_of(regressions[:count], neighbours[:count], log_prices), truth, seed)
         for count in range(1, len(views) + 1)
     )
     enough = (1 - MIN_ENCODER_GAIN) * np.abs(plain.errors).mean()
     chosen = next((trial for trial in richer if np.abs(trial.errors).mean() < enough), plain)
 
-    correction = _boost(chosen.features, residuals, chosen.trees, seed)
+    correction = _boost(chosen.features, truth - chosen.features[:, 0], chosen.trees, seed)
     spread, price_range = _fit_range(chosen, seed)
     texts = {"correction": correction.model_to_string(), "spread": spread.model_to_string()}
     meta: dict[str, Any] = {
@@ -73,9 +73,9 @@ def fit_prices(names: list[str], log_prices: NDArray[np.float64], encoder: Encod
     return Artifact(arrays, texts, meta)
 
 
-def _try(views: list[str], features: NDArray[np.float64], residuals: NDArray[np.float64], seed: int) -> _Trial:
+def _try(views: list[str], features: NDArray[np.float64], truth: NDArray[np.float64], seed: int) -> _Trial:
     """Cross-validate the correction, and choose its size. A small shop may be best with next to none."""
-    sizes = (1, 25, 75, 200)
+    sizes, residuals = (1, 25, 75, 200), truth - features[:, 0]
     errors = np.zeros((len(sizes), len(residuals)))
     for fit, held in KFold(5, shuffle=True, random_state=seed).split(features):
         booster = _boost(features[fit], residuals[fit], max(sizes), seed)

@@ -48,12 +48,15 @@ def nearest(vectors: Any, products: Any, own_rows: NDArray[np.int64] | None = No
 def features_of(
     regressions: Sequence[NDArray[Any]], neighbours: Sequence[Neighbours], log_prices: NDArray[Any]
 ) -> NDArray[np.float64]:
-    """(descriptions, views × FEATURES), from each view's regression estimate and neighbours."""
-    base, columns = regressions[0], []
+    """(descriptions, views × FEATURES), from each view's regression estimate and neighbours.
+
+    The first column is the mean of the regressions, which is the estimate that the trees correct.
+    """
+    base, columns = np.mean(regressions, axis=0), []
     for view, (regression, (rows, similarities)) in enumerate(zip(regressions, neighbours, strict=True)):
         prices = log_prices[rows] - base[:, None]
         columns += [
-            regression - base if view else regression,
+            regression - base if view else base,
             similarities[:, [0, 1, 4]],
             prices[:, :3],
             _weighted_medians(prices, similarities, powers=(6, 2)),

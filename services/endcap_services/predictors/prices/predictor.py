@@ -57,7 +57,7 @@ class PricePredictor:
         neighbours = [nearest(*view) for view in views.values()]
         features = features_of(regressions, neighbours, log_prices)
 
-        centre = regressions[0] + self._correction.predict(features, num_threads=1)
+        centre = features[:, 0] + self._correction.predict(features, num_threads=1)
         spread = np.maximum(np.asarray(self._spread.predict(features, num_threads=1)), MIN_SPREAD)
         low, high = self._meta["range"]
         estimates = centre[:, None] + spread[:, None] * np.array([low, 0, high])
