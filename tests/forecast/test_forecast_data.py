@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from endcap_services.errors import DataError
+from endcap_services.errors import DataError, InvalidArgumentError
 from endcap_services.predictors.forecast.periods import Calendar
 from endcap_training.data.reader import Reader
 from endcap_training.forecast.dates import period_of, whole_periods
@@ -94,6 +94,23 @@ def test_padding_before_a_launch_and_after_the_end_changes_nothing(tmp_path):
     padding = rows((month(0), "s0", "i1", 0.0), (month(1), "s0", "i1", 0.0), (month(4), "s0", "i0", 0.0))
     history = history_of(tmp_path, sales=pl.concat([monthly(units), padding]))
     assert (history.periods, history.launches.tolist()) == (4, [0, 2])
+
+
+def test_zeros_for_the_rest_of_a_month_do_not_make_it_whole(tmp_path):
+    sales = daily(NEW_YEAR, date(2023, 4, 30)).with_columns(quantity=(pl.col("date") <= date(2023, 4, 26)).cast(int))
+    assert history_of(tmp_path, sales=sales).periods == 3
+
+
+def test_a_weekly_line_out_of_stock_stands_for_seven_days(tmp_path):
+    mondays = [date(2023, 1, 2) + timedelta(weeks=n) for n in range(17)]
+    lines = rows(*((day, "s", "i", 7 * (n != 6), n == 6) for n, day in enumerate(mondays)), extra=["out_of_stock"])
+    assert cube(history_of(tmp_path, sales=lines), "available").ravel().tolist() == [1, 0.75, 1, 1]
+
+
+@pytest.mark.parametrize("clip", [0, float("nan"), float("inf")])
+def test_a_clip_is_a_number_above_zero(tmp_path, clip):
+    with pytest.raises(InvalidArgumentError, match="--clip"):
+        history_of(tmp_path, sales=STEADY, clip=clip)
 
 
 def test_a_lone_huge_sale_is_trimmed_but_a_hit_in_every_shop_is_not(tmp_path):

@@ -26,7 +26,7 @@ def open_shops(history: History) -> NDArray[np.bool_]:
 
 
 def silences(history: History) -> NDArray[np.intp]:
-    """(items,) The number of periods since an item last sold anywhere."""
+    """(items,) The number of periods since there was last any demand for an item."""
     sold = history.items["units"][::-1] > 0
     return np.where(sold.any(axis=0), sold.argmax(axis=0), history.periods)
 
@@ -43,12 +43,12 @@ def item_statuses(history: History) -> NDArray[np.int8]:
         for n in (0, 1)
     )
     missed = np.minimum(*stretches)
-    gone = (silence >= calendar.periods_in(SILENT_MONTHS)) | (silence >= calendar.periods_in(1)) & (
-        missed >= MISSED_UNITS
-    )
+    gone = (silence >= calendar.periods_in(1)) & (missed >= MISSED_UNITS)
+    # By real sales: demand goes on through a stockout, but an item that is never restocked has been dropped.
+    gone |= ~history.items["sold"][-calendar.periods_in(SILENT_MONTHS) :].any(axis=0)
     if (then := now - calendar.year) > 0:
-        # A seasonal item was just as silent a year ago, and came back.
-        quiet = running[then] == running[(then - np.minimum(silence, calendar.horizons)).clip(0), items]
+        # A seasonal item was silent at this time a year ago too, and came back.
+        quiet = running[then] == running[max(then - calendar.periods_in(1), 0)]
         gone &= ~(quiet & (units[then : then + calendar.horizons].sum(axis=0) >= MISSED_UNITS) & (running[then] > 0))
 
     statuses = np.where(gone, Status.DISCONTINUED, Status.ON_SALE).astype(np.int8)

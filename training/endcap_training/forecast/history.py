@@ -28,8 +28,8 @@ class History:
     #: demand to learn from. `available` is the share of days in stock. `price`, `promotion`, and `late`, the units
     #: of the period's last third, are there only if the file had them.
     cells: Columns
-    #: (periods, items) each: `listed`, `units`, `selling_shops` and `best_shop`; with prices, `price`; with daily
-    #: sales, `late`, and `first_day` as a share of the period.
+    #: (periods, items) each: `listed`, `units`, `sold`, `selling_shops` and `best_shop`; with prices, `price`; with
+    #: daily sales, `late`, and `first_day` as a share of the period.
     items: Columns
     #: (periods, shops) each: `open`; with daily sales, the share of `days` with a sale.
     shops: Columns

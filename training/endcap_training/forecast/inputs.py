@@ -74,15 +74,14 @@ def read_history(reader: Reader, files: Files, unit: Unit, clip: float | None, t
     if through:
         table.drop(day > through, "after --through")
     named = table.frame.select("shop", "item", "name", "category")
-    # Padding and rows for days yet to come say nothing of when an item launched, or of where the data ends.
-    sold_on = pl.when(quantity != 0).then(day)
+    # Rows of zeros may be padding, so they say nothing of when an item launched or of where the data ends.
     if (table.frame["quantity"] == 0).any():
-        table.drop((day < sold_on.min().over("item")).fill_null(True), "with no units, before the item's first sale")
-        table.drop(day > sold_on.max().dt.offset_by("6d"), "with no units, after the last sale")
+        first_sale = pl.when(quantity != 0).then(day).min().over("item")
+        table.drop((day < first_sale).fill_null(True), "with no units, before the item's first sale")
     if not (table.frame["quantity"] > 0).any():
         raise DataError(f"{files.sales} has no sales: no row has a quantity above zero")
 
-    days = table.frame.select(day.unique().sort()).to_series().to_list()
+    days = table.frame.select(day.filter((quantity != 0) | out_of_stock).unique().sort()).to_series().to_list()
     calendar, periods = whole_periods(days, unit, through)
     if periods < MIN_PERIODS:
         raise DataError(f"too little history: {periods} whole {unit}s of sales, and a forecast needs {MIN_PERIODS}")
@@ -106,8 +105,10 @@ def read_history(reader: Reader, files: Files, unit: Unit, clip: float | None, t
     if not lines.select((quantity > 0).filter(pl.col("period") == periods - 1).any()).item():
         raise DataError(f"nothing was sold in the last whole {unit}, which starts on {calendar.start(periods - 1)}")
     plans = _read_plans(reader, files.plans, catalogue, calendar, periods) if files.plans else NO_PLANS
-    daily = not is_totalled(days, unit)
-    return total_sales(lines, catalogue, calendar, daily=daily, clip=clip, plans=plans, unfinished=unfinished)
+    days_a_line = None if is_totalled(days, unit) else 7 if is_totalled(days, "week") else 1
+    return total_sales(
+        lines, catalogue, calendar, days_a_line=days_a_line, clip=clip, plans=plans, unfinished=unfinished
+    )
 
 
 def _amount(role: str) -> pl.Expr:

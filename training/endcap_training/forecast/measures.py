@@ -13,3 +13,8 @@ def measure(forecasts: Floats, units: Floats, weight: Floats | None = None) -> d
         measures["wape"] = float(np.average(np.abs(errors), weights=weight)) / sold
         measures["bias"] = float(np.average(errors, weights=weight)) / sold
     return measures
+
+
+def in_words(measures: dict[str, float]) -> str:
+    shares = f", WAPE {measures['wape']:.0%}, bias {measures['bias']:+.0%}" if "wape" in measures else ""
+    return f"RMSE {measures['rmse']:.3f}{shares}"

@@ -18,19 +18,23 @@ def total_sales(
     catalogue: Catalogue,
     calendar: Calendar,
     *,
-    daily: bool,
+    days_a_line: int | None,
     clip: float | None,
     plans: pl.DataFrame,
     unfinished: pl.DataFrame,
 ) -> History:
-    """`lines` has period, day, item and shop as rows, quantity, price, promotion and out_of_stock."""
+    """`lines` has period, day, item and shop as rows, quantity, price, promotion and out_of_stock.
+
+    `days_a_line` is how many days a line stands for, or None if it stands for its whole period.
+    """
+    daily = days_a_line is not None
     periods: int = lines.select(pl.max("period")).item() + 1
     starts = pl.Series([calendar.start(period) for period in range(periods + 1)])
     days = starts.diff().dt.total_days()[1:].to_numpy()
     period, quantity = pl.col("period"), pl.col("quantity")
     elapsed = (pl.col("day") - pl.lit(starts).gather(period)).dt.total_days() / pl.lit(pl.Series(days)).gather(period)
     lines = lines.with_columns(elapsed=elapsed) if daily else lines
-    table = _cells(lines, days, daily=daily)
+    table = _cells(lines, days, days_a_line)
 
     item, shop = table["item"].to_numpy(), table["shop"].to_numpy()
     keys, pair = np.unique(item.astype(np.int64) * len(catalogue.shops) + shop, return_inverse=True)
@@ -60,6 +64,7 @@ def total_sales(
         size,
         listed=pl.len() > 0,
         units=summed("units"),
+        sold=summed("sold"),
         selling_shops=(pl.col("units") > 0).sum(),
         best_shop=pl.max("units"),
     )
@@ -76,12 +81,12 @@ def total_sales(
     return History(catalogue, calendar, clip, pair_items, pair_shops, cells, items, shops, plans, *now)
 
 
-def _cells(lines: pl.DataFrame, days: NDArray[Any], *, daily: bool) -> pl.DataFrame:
+def _cells(lines: pl.DataFrame, days: NDArray[Any], days_a_line: int | None) -> pl.DataFrame:
     """One row a cell, in order: period, item, shop and the measures that the lines allow."""
     quantity, out = pl.col("quantity"), pl.col("out_of_stock")
     # Rounding hides the last bits of a sum, which depend on the order of the lines.
     measures = {"sold": quantity.sum().round(6), "traded": (quantity != 0).any(), "available": out.any()}
-    if daily:
+    if days_a_line:
         measures["late"] = (quantity * (pl.col("elapsed") >= 2 / 3)).sum().round(6).clip(0)
         measures["available"] = pl.col("day").filter(out).n_unique() if lines["out_of_stock"].any() else out.any()
     if lines["price"].is_not_null().any():
@@ -89,5 +94,5 @@ def _cells(lines: pl.DataFrame, days: NDArray[Any], *, daily: bool) -> pl.DataFr
     if lines["promotion"].is_not_null().any():
         measures["promotion"] = pl.col("promotion").fill_null(0).mean().round(6)
     table = lines.group_by("period", "item", "shop").agg(**measures).sort("period", "item", "shop")
-    length = pl.lit(pl.Series(days)).gather(pl.col("period")) if daily else 1
-    return table.with_columns(available=1 - pl.col("available").cast(pl.Float32) / length)
+    length = pl.lit(pl.Series(days)).gather(pl.col("period")) / days_a_line if days_a_line else 1
+    return table.with_columns(available=(1 - pl.col("available").cast(pl.Float32) / length).clip(0))

@@ -1,5 +1,6 @@
 """Trains a forecast: examples → backtest → blend and intervals → final models → artifact."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -8,6 +9,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from endcap_services.errors import InvalidArgumentError
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.forecast.ensemble import RULES, Ensemble
 from endcap_services.predictors.forecast.model import Model
@@ -22,6 +24,7 @@ from endcap_training.forecast.examples import Examples, collect, describe_items
 from endcap_training.forecast.history import History
 from endcap_training.forecast.inputs import Files, read_history
 from endcap_training.forecast.learners import Recipe, require_extras
+from endcap_training.forecast.measures import in_words
 from endcap_training.forecast.packing import pack
 from endcap_training.forecast.spread import fit_spread
 from endcap_training.forecast.summary import summarise
@@ -70,6 +73,8 @@ class ForecastTrainer(Trainer[History, ForecastPredictor]):
 
     def read(self, reader: Reader) -> History:
         require_extras(self.extras)
+        if self.clip is not None and not 0 < self.clip < math.inf:
+            raise InvalidArgumentError("--clip", f"must be a finite number above zero, not {self.clip}")
         files = Files(self.sales, self.items, self.shops, self.categories, self.plans)
         return read_history(
             reader, files, self.unit, self.clip, date.fromisoformat(self.through) if self.through else None
@@ -103,13 +108,17 @@ class ForecastTrainer(Trainer[History, ForecastPredictor]):
         blend = backtest.blended(weights)
         spread = fit_spread(backtest, blend, data.calendar.horizons, self.clip, self.seed)
 
+        errors = backtest_report(backtest, blend, data)
+        for segment, by_candidate in errors["segments"].items():
+            self.progress(f"    Backtest, {segment.replace('_', ' ')}: {in_words(by_candidate['blend'])}")
+
         self.progress("  Fitting the models")
         fitted[data.periods] = recipe.fit(examples)
         model = Model(summarise(data, traits), fitted[data.periods], served, spread)
         report = {
             "tuned": dict(recipe.tuned),
             "grid_weights": {name: table.tolist() for name, table in weights.items()},
-            "backtest": backtest_report(backtest, blend, data),
+            "backtest": errors,
         }
         # Without extras the grid only saves time, and the model that is scored is asked for each pair once.
         needs_grid = bool(recipe.extras) or data is not self._for_scoring
