@@ -15,7 +15,8 @@ def parse_numbers(cells: pl.Series, decimal: str | None, separator: str) -> pl.S
     """Text → finite floats, or null. One decimal mark serves the whole column; `decimal` is the user's choice."""
     spellings = cells.drop_nulls().unique()
     bare = (
-        spellings.str.replace_all(r"[\p{Sc}\s'’]|^[A-Z]{3}\b|\b[A-Z]{3}$|^\+", "")
+        spellings.str.normalize("NFKC")
+        .str.replace_all(r"[\p{Sc}\s'’]|^[A-Z]{3}\b|\b[A-Z]{3}$|^\+", "")
         .str.replace("−", "-", literal=True)
         .str.replace(r"^\((.*)\)$|^(.*)-$", "-${1}${2}")
     )

@@ -7,6 +7,7 @@ from endcap_services.errors import DataError
 #: Dates outside these years are placeholders or typing errors, and count as unreadable.
 YEARS = (1971, 2098)
 
+_SPREADSHEET_1970 = 25_569
 _DATE_THEN_CLOCK = (
     r"(?i)^(?<date>.+?)(?:,?[ T_]+(?<hour>\d{1,2}):(?<minute>\d{2})(?::(?<second>\d{2})(?:[.,]\d+)?)?"
     r"\s*(?<half>[ap]m)?\s*(?:z|utc|[+-]\d{2}:?(?:\d{2})?)?)?$"
@@ -22,7 +23,7 @@ _PLAIN_FORMATS = (
 def parse_times(cells: pl.Series, date_order: str | None) -> pl.Series:
     """Text → datetimes, or null. `date_order` is the user's choice of "dmy" or "mdy"."""
     spellings = cells.drop_nulls().unique()
-    parts = spellings.str.extract_groups(_DATE_THEN_CLOCK).struct.unnest()
+    parts = spellings.str.normalize("NFKC").str.extract_groups(_DATE_THEN_CLOCK).struct.unnest()
     dates = parts["date"].drop_nulls().unique()
     hour, half = pl.col("hour").cast(pl.Int64), pl.col("half").str.to_lowercase()
     clock = pl.duration(
@@ -35,10 +36,14 @@ def parse_times(cells: pl.Series, date_order: str | None) -> pl.Series:
     return cells.replace_strict(spellings, times, default=None, return_dtype=pl.Datetime("us"))
 
 
-def from_epoch(number: pl.Expr) -> pl.Expr:
-    """Seconds or milliseconds since 1970, told apart by size."""
-    seconds = pl.when(number >= 1e11).then(number / 1000).otherwise(number)
-    return pl.when(seconds.is_between(1e8, 1e10)).then(seconds.floor() * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
+def _from_number(number: pl.Expr) -> pl.Expr:
+    """A spreadsheet's days since 1900, or seconds or milliseconds since 1970. Their sizes tell them apart."""
+    seconds = pl.coalesce(
+        pl.when(number.is_between(2e4, 1e5)).then(((number - _SPREADSHEET_1970) * 86_400).round()),
+        pl.when(number.is_between(1e8, 1e10)).then(number.floor()),
+        pl.when(number.is_between(1e11, 1e13)).then(number // 1000),
+    )
+    return (seconds * 1e6).cast(pl.Int64).cast(pl.Datetime("us"))
 
 
 def _parse_dates(dates: pl.Series, date_order: str | None) -> pl.Series:
@@ -52,7 +57,7 @@ def _parse_dates(dates: pl.Series, date_order: str | None) -> pl.Series:
             .then(year_last.str.to_date("%d/%m/%Y", strict=False))
             .otherwise(year_last.str.to_date("%d/%m/%y", strict=False))
         ),
-        from_epoch(text.cast(pl.Float64, strict=False)),
+        _from_number(text.str.replace(",", ".").cast(pl.Float64, strict=False)),
         *(plain.str.to_date(form, strict=False) for form in _PLAIN_FORMATS),
     ]
     sound = [pl.when(date.dt.year().is_between(*YEARS)).then(date.cast(pl.Datetime("us"))) for date in readings]
