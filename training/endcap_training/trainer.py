@@ -45,6 +45,8 @@ class Trainer(ABC, Generic[Data, Predictor]):
     """
 
     family: ClassVar[str]
+    #: The options that choose how to fit, and change neither the data nor how it is scored.
+    recipe_options: ClassVar[tuple[str, ...]] = ()
 
     seed: int = 0
     progress: Progress = silent

@@ -249,6 +249,8 @@ class GetBundleRequest(_message.Message):
     FILTER_FIELD_NUMBER: _builtins.int
     ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
     PRICING_FIELD_NUMBER: _builtins.int
+    CUSTOMER_ID_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     item_id: _builtins.str
     """Required. The product that the bundle goes with."""
     size: _builtins.int
@@ -257,6 +259,10 @@ class GetBundleRequest(_message.Message):
     """Uses this shop's stock, prices and rules, where it has its own. Empty uses those for all shops."""
     allow_fallback: _builtins.bool
     """Answers for an unknown product with best sellers, in place of NOT_FOUND."""
+    customer_id: _builtins.str
+    """Who will see the answer. It keeps them in one arm of an experiment, and does not make the answer personal."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def filter(self) -> Global___ItemFilter:
         """Which products may be offered."""
@@ -274,10 +280,12 @@ class GetBundleRequest(_message.Message):
         filter: Global___ItemFilter | None = ...,
         allow_fallback: _builtins.bool = ...,
         pricing: Global___Pricing | None = ...,
+        customer_id: _builtins.str = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "pricing", b"pricing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "filter", b"filter", "item_id", b"item_id", "pricing", b"pricing", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "customer_id", b"customer_id", "filter", b"filter", "item_id", b"item_id", "model_version", b"model_version", "pricing", b"pricing", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -295,12 +303,15 @@ class GetBundleResponse(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     PRODUCT_FIELD_NUMBER: _builtins.int
     PRICE_FIELD_NUMBER: _builtins.int
+    RECOMMENDATION_ID_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """The registry version that answered. Empty inside a batch."""
     data_end_date: _builtins.str
     """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates, and inside a batch."""
     source: _builtins.str
     """"model"; "content" for a product with no sales; "popularity" for the fallback; in a batch, "unknown"."""
+    recommendation_id: _builtins.str
+    """New on each call. Send it to FeedbackService with what the customer did. Empty inside a batch."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecommendedItem]:
         """The products to sell with it: pins, and then the best first."""
@@ -322,10 +333,11 @@ class GetBundleResponse(_message.Message):
         source: _builtins.str = ...,
         product: Global___RecommendedItem | None = ...,
         price: Global___BundlePrice | None = ...,
+        recommendation_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["price", b"price", "product", b"product"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "items", b"items", "model_version", b"model_version", "price", b"price", "product", b"product", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "items", b"items", "model_version", b"model_version", "price", b"price", "product", b"product", "recommendation_id", b"recommendation_id", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -342,12 +354,15 @@ class CompleteCartRequest(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     SHOP_ID_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     customer_id: _builtins.str
     """Makes the answer personal. Empty or unknown means a guest."""
     size: _builtins.int
     """How many products to return, at most 100. Zero means 10."""
     shop_id: _builtins.str
     """Uses this shop's stock, prices and rules, where it has its own. Empty uses those for all shops."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Required. The products in the cart, at most 500. Order and repeats make no difference."""
@@ -364,10 +379,11 @@ class CompleteCartRequest(_message.Message):
         size: _builtins.int = ...,
         shop_id: _builtins.str = ...,
         filter: Global___ItemFilter | None = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["customer_id", b"customer_id", "filter", b"filter", "item_ids", b"item_ids", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["customer_id", b"customer_id", "filter", b"filter", "item_ids", b"item_ids", "model_version", b"model_version", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -384,12 +400,15 @@ class CompleteCartResponse(_message.Message):
     DATA_END_DATE_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     UNKNOWN_ITEM_IDS_FIELD_NUMBER: _builtins.int
+    RECOMMENDATION_ID_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """The registry version that answered. Empty inside a batch."""
     data_end_date: _builtins.str
     """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates, and inside a batch."""
     source: _builtins.str
     """"model"; "content" if no product in the cart has sales; "popularity" if nothing in the request is known."""
+    recommendation_id: _builtins.str
+    """New on each call. Send it to FeedbackService with what the customer did. Empty inside a batch."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecommendedItem]:
         """The products to add: pins, and then the best first."""
@@ -406,10 +425,11 @@ class CompleteCartResponse(_message.Message):
         data_end_date: _builtins.str = ...,
         source: _builtins.str = ...,
         unknown_item_ids: _abc.Iterable[_builtins.str] | None = ...,
+        recommendation_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "items", b"items", "model_version", b"model_version", "source", b"source", "unknown_item_ids", b"unknown_item_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "items", b"items", "model_version", b"model_version", "recommendation_id", b"recommendation_id", "source", b"source", "unknown_item_ids", b"unknown_item_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -426,6 +446,8 @@ class ListSimilarItemsRequest(_message.Message):
     SHOP_ID_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
     ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
+    CUSTOMER_ID_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     item_id: _builtins.str
     """Required. The product to replace."""
     size: _builtins.int
@@ -434,6 +456,10 @@ class ListSimilarItemsRequest(_message.Message):
     """Uses this shop's stock, prices and rules, where it has its own. Empty uses those for all shops."""
     allow_fallback: _builtins.bool
     """Answers for an unknown product with best sellers, in place of NOT_FOUND."""
+    customer_id: _builtins.str
+    """Who will see the answer. It keeps them in one arm of an experiment, and does not make the answer personal."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def filter(self) -> Global___ItemFilter:
         """Which products may be offered."""
@@ -446,10 +472,12 @@ class ListSimilarItemsRequest(_message.Message):
         shop_id: _builtins.str = ...,
         filter: Global___ItemFilter | None = ...,
         allow_fallback: _builtins.bool = ...,
+        customer_id: _builtins.str = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "filter", b"filter", "item_id", b"item_id", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "customer_id", b"customer_id", "filter", b"filter", "item_id", b"item_id", "model_version", b"model_version", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -465,12 +493,15 @@ class ListSimilarItemsResponse(_message.Message):
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     DATA_END_DATE_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
+    RECOMMENDATION_ID_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """The registry version that answered. Empty inside a batch."""
     data_end_date: _builtins.str
     """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates, and inside a batch."""
     source: _builtins.str
     """"model"; "content" for a product with no sales; "popularity" for the fallback; in a batch, "unknown"."""
+    recommendation_id: _builtins.str
+    """New on each call. Send it to FeedbackService with what the customer did. Empty inside a batch."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecommendedItem]:
         """The substitutes, best first."""
@@ -482,10 +513,11 @@ class ListSimilarItemsResponse(_message.Message):
         model_version: _builtins.str = ...,
         data_end_date: _builtins.str = ...,
         source: _builtins.str = ...,
+        recommendation_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "items", b"items", "model_version", b"model_version", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "items", b"items", "model_version", b"model_version", "recommendation_id", b"recommendation_id", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -502,12 +534,15 @@ class PredictNextItemsRequest(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     SHOP_ID_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     customer_id: _builtins.str
     """The customer. Empty or unknown means a guest."""
     size: _builtins.int
     """How many products to return, at most 100. Zero means 10."""
     shop_id: _builtins.str
     """Uses this shop's stock, prices and rules, where it has its own. Empty uses those for all shops."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What they bought or viewed lately, oldest first; at most 500."""
@@ -524,10 +559,11 @@ class PredictNextItemsRequest(_message.Message):
         size: _builtins.int = ...,
         shop_id: _builtins.str = ...,
         filter: Global___ItemFilter | None = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["customer_id", b"customer_id", "filter", b"filter", "item_ids", b"item_ids", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["customer_id", b"customer_id", "filter", b"filter", "item_ids", b"item_ids", "model_version", b"model_version", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -544,12 +580,15 @@ class PredictNextItemsResponse(_message.Message):
     DATA_END_DATE_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     UNKNOWN_ITEM_IDS_FIELD_NUMBER: _builtins.int
+    RECOMMENDATION_ID_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """The registry version that answered. Empty inside a batch."""
     data_end_date: _builtins.str
     """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates, and inside a batch."""
     source: _builtins.str
     """"model"; "content" if none of the products has sales; "popularity" if nothing in the request is known."""
+    recommendation_id: _builtins.str
+    """New on each call. Send it to FeedbackService with what the customer did. Empty inside a batch."""
     @_builtins.property
     def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecommendedItem]:
         """The products, best first. They may include the customer's past purchases, but none of `item_ids`."""
@@ -566,10 +605,11 @@ class PredictNextItemsResponse(_message.Message):
         data_end_date: _builtins.str = ...,
         source: _builtins.str = ...,
         unknown_item_ids: _abc.Iterable[_builtins.str] | None = ...,
+        recommendation_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "items", b"items", "model_version", b"model_version", "source", b"source", "unknown_item_ids", b"unknown_item_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "items", b"items", "model_version", b"model_version", "recommendation_id", b"recommendation_id", "source", b"source", "unknown_item_ids", b"unknown_item_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -587,12 +627,15 @@ class BatchGetBundlesRequest(_message.Message):
     FILTER_FIELD_NUMBER: _builtins.int
     ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
     PRICING_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     size: _builtins.int
     """How many products to add to each, at most 100. Zero lets the model decide."""
     shop_id: _builtins.str
     """The shop whose stock, prices and rules apply."""
     allow_fallback: _builtins.bool
     """Answers for an unknown product with best sellers, in place of an empty bundle."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Required. The products, at most 1,000."""
@@ -614,10 +657,11 @@ class BatchGetBundlesRequest(_message.Message):
         filter: Global___ItemFilter | None = ...,
         allow_fallback: _builtins.bool = ...,
         pricing: Global___Pricing | None = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "pricing", b"pricing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "filter", b"filter", "item_ids", b"item_ids", "pricing", b"pricing", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "filter", b"filter", "item_ids", b"item_ids", "model_version", b"model_version", "pricing", b"pricing", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -632,10 +676,13 @@ class BatchGetBundlesResponse(_message.Message):
     BUNDLES_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    RECOMMENDATION_ID_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """The registry version that answered."""
     data_end_date: _builtins.str
     """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    recommendation_id: _builtins.str
+    """New on each call. Send it to FeedbackService with what the customer did."""
     @_builtins.property
     def bundles(self) -> _containers.RepeatedCompositeFieldContainer[Global___GetBundleResponse]:
         """One for each of `item_ids`, in the same order."""
@@ -646,10 +693,11 @@ class BatchGetBundlesResponse(_message.Message):
         bundles: _abc.Iterable[Global___GetBundleResponse] | None = ...,
         model_version: _builtins.str = ...,
         data_end_date: _builtins.str = ...,
+        recommendation_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundles", b"bundles", "data_end_date", b"data_end_date", "model_version", b"model_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundles", b"bundles", "data_end_date", b"data_end_date", "model_version", b"model_version", "recommendation_id", b"recommendation_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -662,6 +710,9 @@ class BatchCompleteCartsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___CompleteCartRequest]:
         """Required. The carts, at most 1,000."""
@@ -670,10 +721,11 @@ class BatchCompleteCartsRequest(_message.Message):
         self,
         *,
         requests: _abc.Iterable[Global___CompleteCartRequest] | None = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_version", b"model_version", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -688,10 +740,13 @@ class BatchCompleteCartsResponse(_message.Message):
     RESPONSES_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    RECOMMENDATION_ID_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """The registry version that answered."""
     data_end_date: _builtins.str
     """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    recommendation_id: _builtins.str
+    """New on each call. Send it to FeedbackService with what the customer did."""
     @_builtins.property
     def responses(self) -> _containers.RepeatedCompositeFieldContainer[Global___CompleteCartResponse]:
         """One for each request, in the same order."""
@@ -702,10 +757,11 @@ class BatchCompleteCartsResponse(_message.Message):
         responses: _abc.Iterable[Global___CompleteCartResponse] | None = ...,
         model_version: _builtins.str = ...,
         data_end_date: _builtins.str = ...,
+        recommendation_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "responses", b"responses"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "recommendation_id", b"recommendation_id", "responses", b"responses"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -722,12 +778,15 @@ class BatchListSimilarItemsRequest(_message.Message):
     SHOP_ID_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
     ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     size: _builtins.int
     """How many substitutes to return for each, at most 100. Zero means 10."""
     shop_id: _builtins.str
     """The shop whose stock, prices and rules apply."""
     allow_fallback: _builtins.bool
     """Answers for an unknown product with best sellers, in place of an empty list."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Required. The products, at most 1,000."""
@@ -744,10 +803,11 @@ class BatchListSimilarItemsRequest(_message.Message):
         shop_id: _builtins.str = ...,
         filter: Global___ItemFilter | None = ...,
         allow_fallback: _builtins.bool = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "filter", b"filter", "item_ids", b"item_ids", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "filter", b"filter", "item_ids", b"item_ids", "model_version", b"model_version", "shop_id", b"shop_id", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -762,10 +822,13 @@ class BatchListSimilarItemsResponse(_message.Message):
     RESPONSES_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    RECOMMENDATION_ID_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """The registry version that answered."""
     data_end_date: _builtins.str
     """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    recommendation_id: _builtins.str
+    """New on each call. Send it to FeedbackService with what the customer did."""
     @_builtins.property
     def responses(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListSimilarItemsResponse]:
         """One for each of `item_ids`, in the same order."""
@@ -776,10 +839,11 @@ class BatchListSimilarItemsResponse(_message.Message):
         responses: _abc.Iterable[Global___ListSimilarItemsResponse] | None = ...,
         model_version: _builtins.str = ...,
         data_end_date: _builtins.str = ...,
+        recommendation_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "responses", b"responses"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "recommendation_id", b"recommendation_id", "responses", b"responses"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -792,6 +856,9 @@ class BatchPredictNextItemsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___PredictNextItemsRequest]:
         """Required. The customers, at most 1,000."""
@@ -800,10 +867,11 @@ class BatchPredictNextItemsRequest(_message.Message):
         self,
         *,
         requests: _abc.Iterable[Global___PredictNextItemsRequest] | None = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_version", b"model_version", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -818,10 +886,13 @@ class BatchPredictNextItemsResponse(_message.Message):
     RESPONSES_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    RECOMMENDATION_ID_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """The registry version that answered."""
     data_end_date: _builtins.str
     """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    recommendation_id: _builtins.str
+    """New on each call. Send it to FeedbackService with what the customer did."""
     @_builtins.property
     def responses(self) -> _containers.RepeatedCompositeFieldContainer[Global___PredictNextItemsResponse]:
         """One for each request, in the same order."""
@@ -832,10 +903,11 @@ class BatchPredictNextItemsResponse(_message.Message):
         responses: _abc.Iterable[Global___PredictNextItemsResponse] | None = ...,
         model_version: _builtins.str = ...,
         data_end_date: _builtins.str = ...,
+        recommendation_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "responses", b"responses"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "recommendation_id", b"recommendation_id", "responses", b"responses"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x65ndcap/v1/prices.proto\x12\tendcap.v1\"8\n\x13PredictPriceRequest\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61te\x18\x02 \x01(\t\"\xb2\x01\n\x14PredictPriceResponse\x12\r\n\x05price\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x0b\n\x03low\x18\x05 \x01(\t\x12\x0c\n\x04high\x18\x06 \x01(\t\x12\x32\n\x10similar_products\x18\x07 \x03(\x0b\x32\x18.endcap.v1.PricedProduct\"X\n\rPricedProduct\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\r\n\x05price\x18\x03 \x01(\t\x12\x12\n\nsimilarity\x18\x04 \x01(\x02\"M\n\x19\x42\x61tchPredictPricesRequest\x12\x30\n\x08requests\x18\x01 \x03(\x0b\x32\x1e.endcap.v1.PredictPriceRequest\"~\n\x1a\x42\x61tchPredictPricesResponse\x12\x32\n\tresponses\x18\x01 \x03(\x0b\x32\x1f.endcap.v1.PredictPriceResponse\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t2\xcc\x01\n\x0cPriceService\x12T\n\x0cPredictPrice\x12\x1e.endcap.v1.PredictPriceRequest\x1a\x1f.endcap.v1.PredictPriceResponse\"\x03\x90\x02\x01\x12\x66\n\x12\x42\x61tchPredictPrices\x12$.endcap.v1.BatchPredictPricesRequest\x1a%.endcap.v1.BatchPredictPricesResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x65ndcap/v1/prices.proto\x12\tendcap.v1\"O\n\x13PredictPriceRequest\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61te\x18\x02 \x01(\t\x12\x15\n\rmodel_version\x18\x0f \x01(\t\"\xb2\x01\n\x14PredictPriceResponse\x12\r\n\x05price\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x0b\n\x03low\x18\x05 \x01(\t\x12\x0c\n\x04high\x18\x06 \x01(\t\x12\x32\n\x10similar_products\x18\x07 \x03(\x0b\x32\x18.endcap.v1.PricedProduct\"X\n\rPricedProduct\x12\x0f\n\x07item_id\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\r\n\x05price\x18\x03 \x01(\t\x12\x12\n\nsimilarity\x18\x04 \x01(\x02\"d\n\x19\x42\x61tchPredictPricesRequest\x12\x30\n\x08requests\x18\x01 \x03(\x0b\x32\x1e.endcap.v1.PredictPriceRequest\x12\x15\n\rmodel_version\x18\x0f \x01(\t\"~\n\x1a\x42\x61tchPredictPricesResponse\x12\x32\n\tresponses\x18\x01 \x03(\x0b\x32\x1f.endcap.v1.PredictPriceResponse\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t2\xcc\x01\n\x0cPriceService\x12T\n\x0cPredictPrice\x12\x1e.endcap.v1.PredictPriceRequest\x1a\x1f.endcap.v1.PredictPriceResponse\"\x03\x90\x02\x01\x12\x66\n\x12\x42\x61tchPredictPrices\x12$.endcap.v1.BatchPredictPricesRequest\x1a%.endcap.v1.BatchPredictPricesResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,15 +36,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PRICESERVICE'].methods_by_name['BatchPredictPrices']._loaded_options = None
   _globals['_PRICESERVICE'].methods_by_name['BatchPredictPrices']._serialized_options = b'\220\002\001'
   _globals['_PREDICTPRICEREQUEST']._serialized_start=37
-  _globals['_PREDICTPRICEREQUEST']._serialized_end=93
-  _globals['_PREDICTPRICERESPONSE']._serialized_start=96
-  _globals['_PREDICTPRICERESPONSE']._serialized_end=274
-  _globals['_PRICEDPRODUCT']._serialized_start=276
-  _globals['_PRICEDPRODUCT']._serialized_end=364
-  _globals['_BATCHPREDICTPRICESREQUEST']._serialized_start=366
-  _globals['_BATCHPREDICTPRICESREQUEST']._serialized_end=443
-  _globals['_BATCHPREDICTPRICESRESPONSE']._serialized_start=445
-  _globals['_BATCHPREDICTPRICESRESPONSE']._serialized_end=571
-  _globals['_PRICESERVICE']._serialized_start=574
-  _globals['_PRICESERVICE']._serialized_end=778
+  _globals['_PREDICTPRICEREQUEST']._serialized_end=116
+  _globals['_PREDICTPRICERESPONSE']._serialized_start=119
+  _globals['_PREDICTPRICERESPONSE']._serialized_end=297
+  _globals['_PRICEDPRODUCT']._serialized_start=299
+  _globals['_PRICEDPRODUCT']._serialized_end=387
+  _globals['_BATCHPREDICTPRICESREQUEST']._serialized_start=389
+  _globals['_BATCHPREDICTPRICESREQUEST']._serialized_end=489
+  _globals['_BATCHPREDICTPRICESRESPONSE']._serialized_start=491
+  _globals['_BATCHPREDICTPRICESRESPONSE']._serialized_end=617
+  _globals['_PRICESERVICE']._serialized_start=620
+  _globals['_PRICESERVICE']._serialized_end=824
 # @@protoc_insertion_point(module_scope)

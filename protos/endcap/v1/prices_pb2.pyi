@@ -26,19 +26,23 @@ class PredictPriceRequest(_message.Message):
 
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     DATE_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     """Required. The product's name or description, in the words that the shop uses; at most 20,000 characters."""
     date: _builtins.str
     """The day to price it for, as YYYY-MM-DD. Empty, or a day after the data ends, gets the latest price level."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     def __init__(
         self,
         *,
         description: _builtins.str = ...,
         date: _builtins.str = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["date", b"date", "description", b"description"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["date", b"date", "description", b"description", "model_version", b"model_version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -133,6 +137,9 @@ class BatchPredictPricesRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REQUESTS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___PredictPriceRequest]:
         """Required. The products, at most 1,000."""
@@ -141,10 +148,11 @@ class BatchPredictPricesRequest(_message.Message):
         self,
         *,
         requests: _abc.Iterable[Global___PredictPriceRequest] | None = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["model_version", b"model_version", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

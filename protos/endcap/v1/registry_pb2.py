@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x65ndcap/v1/registry.proto\x12\tendcap.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x01\n\x0cModelVersion\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0f\n\x07\x61liases\x18\x03 \x03(\t\x12\x11\n\tbento_tag\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rdata_end_date\x18\x06 \x01(\t\x12 \n\x06scores\x18\x07 \x03(\x0b\x32\x10.endcap.v1.Score\"j\n\x05Score\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\x12\x10\n\x08\x62\x61seline\x18\x03 \x01(\t\x12\x16\n\x0e\x62\x61seline_value\x18\x04 \x01(\x01\x12\x18\n\x10higher_is_better\x18\x05 \x01(\x08\"J\n\x13ListVersionsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"Z\n\x14ListVersionsResponse\x12)\n\x08versions\x18\x01 \x03(\x0b\x32\x17.endcap.v1.ModelVersion\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"2\n\x11GetVersionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\">\n\x12GetVersionResponse\x12(\n\x07version\x18\x01 \x01(\x0b\x32\x17.endcap.v1.ModelVersion\"\x18\n\x16GetServerStatusRequest\"h\n\x17GetServerStatusResponse\x12&\n\x06models\x18\x01 \x03(\x0b\x32\x16.endcap.v1.ModelStatus\x12%\n\x05\x63\x61\x63he\x18\x02 \x01(\x0b\x32\x16.endcap.v1.CacheStatus\"=\n\x0bModelStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0f\n\x07problem\x18\x03 \x01(\t\"w\n\x0b\x43\x61\x63heStatus\x12\x12\n\nlocal_hits\x18\x01 \x01(\x03\x12\x14\n\x0clocal_misses\x18\x02 \x01(\x03\x12\x12\n\nredis_hits\x18\x03 \x01(\x03\x12\x14\n\x0credis_misses\x18\x04 \x01(\x03\x12\x14\n\x0credis_errors\x18\x05 \x01(\x03\x32\x96\x02\n\x0fRegistryService\x12T\n\x0cListVersions\x12\x1e.endcap.v1.ListVersionsRequest\x1a\x1f.endcap.v1.ListVersionsResponse\"\x03\x90\x02\x01\x12N\n\nGetVersion\x12\x1c.endcap.v1.GetVersionRequest\x1a\x1d.endcap.v1.GetVersionResponse\"\x03\x90\x02\x01\x12]\n\x0fGetServerStatus\x12!.endcap.v1.GetServerStatusRequest\x1a\".endcap.v1.GetServerStatusResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x65ndcap/v1/registry.proto\x12\tendcap.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x01\n\x0cModelVersion\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0f\n\x07\x61liases\x18\x03 \x03(\t\x12\x11\n\tbento_tag\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rdata_end_date\x18\x06 \x01(\t\x12 \n\x06scores\x18\x07 \x03(\x0b\x32\x10.endcap.v1.Score\"\x82\x01\n\x05Score\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\x12\x10\n\x08\x62\x61seline\x18\x03 \x01(\t\x12\x16\n\x0e\x62\x61seline_value\x18\x04 \x01(\x01\x12\x18\n\x10higher_is_better\x18\x05 \x01(\x08\x12\x16\n\x0estandard_error\x18\x06 \x01(\x01\"J\n\x13ListVersionsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"Z\n\x14ListVersionsResponse\x12)\n\x08versions\x18\x01 \x03(\x0b\x32\x17.endcap.v1.ModelVersion\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"2\n\x11GetVersionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\">\n\x12GetVersionResponse\x12(\n\x07version\x18\x01 \x01(\x0b\x32\x17.endcap.v1.ModelVersion\"\x18\n\x16GetServerStatusRequest\"h\n\x17GetServerStatusResponse\x12&\n\x06models\x18\x01 \x03(\x0b\x32\x16.endcap.v1.ModelStatus\x12%\n\x05\x63\x61\x63he\x18\x02 \x01(\x0b\x32\x16.endcap.v1.CacheStatus\"=\n\x0bModelStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0f\n\x07problem\x18\x03 \x01(\t\"w\n\x0b\x43\x61\x63heStatus\x12\x12\n\nlocal_hits\x18\x01 \x01(\x03\x12\x14\n\x0clocal_misses\x18\x02 \x01(\x03\x12\x12\n\nredis_hits\x18\x03 \x01(\x03\x12\x14\n\x0credis_misses\x18\x04 \x01(\x03\x12\x14\n\x0credis_errors\x18\x05 \x01(\x03\x32\x96\x02\n\x0fRegistryService\x12T\n\x0cListVersions\x12\x1e.endcap.v1.ListVersionsRequest\x1a\x1f.endcap.v1.ListVersionsResponse\"\x03\x90\x02\x01\x12N\n\nGetVersion\x12\x1c.endcap.v1.GetVersionRequest\x1a\x1d.endcap.v1.GetVersionResponse\"\x03\x90\x02\x01\x12]\n\x0fGetServerStatus\x12!.endcap.v1.GetServerStatusRequest\x1a\".endcap.v1.GetServerStatusResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,24 +40,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REGISTRYSERVICE'].methods_by_name['GetServerStatus']._serialized_options = b'\220\002\001'
   _globals['_MODELVERSION']._serialized_start=73
   _globals['_MODELVERSION']._serialized_end=260
-  _globals['_SCORE']._serialized_start=262
-  _globals['_SCORE']._serialized_end=368
-  _globals['_LISTVERSIONSREQUEST']._serialized_start=370
-  _globals['_LISTVERSIONSREQUEST']._serialized_end=444
-  _globals['_LISTVERSIONSRESPONSE']._serialized_start=446
-  _globals['_LISTVERSIONSRESPONSE']._serialized_end=536
-  _globals['_GETVERSIONREQUEST']._serialized_start=538
-  _globals['_GETVERSIONREQUEST']._serialized_end=588
-  _globals['_GETVERSIONRESPONSE']._serialized_start=590
-  _globals['_GETVERSIONRESPONSE']._serialized_end=652
-  _globals['_GETSERVERSTATUSREQUEST']._serialized_start=654
-  _globals['_GETSERVERSTATUSREQUEST']._serialized_end=678
-  _globals['_GETSERVERSTATUSRESPONSE']._serialized_start=680
-  _globals['_GETSERVERSTATUSRESPONSE']._serialized_end=784
-  _globals['_MODELSTATUS']._serialized_start=786
-  _globals['_MODELSTATUS']._serialized_end=847
-  _globals['_CACHESTATUS']._serialized_start=849
-  _globals['_CACHESTATUS']._serialized_end=968
-  _globals['_REGISTRYSERVICE']._serialized_start=971
-  _globals['_REGISTRYSERVICE']._serialized_end=1249
+  _globals['_SCORE']._serialized_start=263
+  _globals['_SCORE']._serialized_end=393
+  _globals['_LISTVERSIONSREQUEST']._serialized_start=395
+  _globals['_LISTVERSIONSREQUEST']._serialized_end=469
+  _globals['_LISTVERSIONSRESPONSE']._serialized_start=471
+  _globals['_LISTVERSIONSRESPONSE']._serialized_end=561
+  _globals['_GETVERSIONREQUEST']._serialized_start=563
+  _globals['_GETVERSIONREQUEST']._serialized_end=613
+  _globals['_GETVERSIONRESPONSE']._serialized_start=615
+  _globals['_GETVERSIONRESPONSE']._serialized_end=677
+  _globals['_GETSERVERSTATUSREQUEST']._serialized_start=679
+  _globals['_GETSERVERSTATUSREQUEST']._serialized_end=703
+  _globals['_GETSERVERSTATUSRESPONSE']._serialized_start=705
+  _globals['_GETSERVERSTATUSRESPONSE']._serialized_end=809
+  _globals['_MODELSTATUS']._serialized_start=811
+  _globals['_MODELSTATUS']._serialized_end=872
+  _globals['_CACHESTATUS']._serialized_start=874
+  _globals['_CACHESTATUS']._serialized_end=993
+  _globals['_REGISTRYSERVICE']._serialized_start=996
+  _globals['_REGISTRYSERVICE']._serialized_end=1274
 # @@protoc_insertion_point(module_scope)

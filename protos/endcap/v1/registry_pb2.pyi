@@ -82,6 +82,7 @@ class Score(_message.Message):
     BASELINE_FIELD_NUMBER: _builtins.int
     BASELINE_VALUE_FIELD_NUMBER: _builtins.int
     HIGHER_IS_BETTER_FIELD_NUMBER: _builtins.int
+    STANDARD_ERROR_FIELD_NUMBER: _builtins.int
     metric: _builtins.str
     """What was measured, such as "RMSE"."""
     value: _builtins.float
@@ -92,6 +93,8 @@ class Score(_message.Message):
     """The baseline's result."""
     higher_is_better: _builtins.bool
     """False for a measure of error."""
+    standard_error: _builtins.float
+    """The sampling error of `value`. Zero where it is not known."""
     def __init__(
         self,
         *,
@@ -100,10 +103,11 @@ class Score(_message.Message):
         baseline: _builtins.str = ...,
         baseline_value: _builtins.float = ...,
         higher_is_better: _builtins.bool = ...,
+        standard_error: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "baseline_value", b"baseline_value", "higher_is_better", b"higher_is_better", "metric", b"metric", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "baseline_value", b"baseline_value", "higher_is_better", b"higher_is_better", "metric", b"metric", "standard_error", b"standard_error", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -15,6 +15,7 @@ from endcap_services.api.methods import Method, methods_of
 from endcap_services.errors import ArtifactError, PreconditionError
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.catalog import Catalog
+from endcap_services.predictors.ids import IdIndex
 from endcap_services.predictors.manifest import Manifest
 from endcap_services.predictors.ranking import Ranking
 
@@ -24,12 +25,15 @@ Predictor = TypeVar("Predictor")
 class RankingCache(Protocol):
     """Holds the rankings of one model version."""
 
-    def fetch(self, key: tuple[object, ...], compute: Callable[[], Ranking]) -> Ranking:
-        """Return what `compute` would. `key` is JSON values that name all that the ranking depends on."""
+    def fetch(self, key: tuple[object, ...], compute: Callable[[], Ranking], person: str = "") -> Ranking:
+        """Return what `compute` would. `key` is JSON values that name all that the ranking depends on.
+
+        `person` is the id of the customer or user whose ranking it is, so that forgetting them can delete it.
+        """
 
 
 class NoRankingCache:
-    def fetch(self, key: tuple[object, ...], compute: Callable[[], Ranking]) -> Ranking:
+    def fetch(self, key: tuple[object, ...], compute: Callable[[], Ranking], person: str = "") -> Ranking:
         return compute()
 
 
@@ -65,6 +69,10 @@ class ModelApi(ABC, Generic[Predictor]):
     @abstractmethod
     def sample_request(self, method: str, rng: random.Random) -> Message:
         """A valid request for the RPC named `method`, with ids that the model knows. For load checks and load tests."""
+
+    def people(self) -> IdIndex | None:
+        """The predictor's index of customers or users, if it has one. Every personal answer must look them up there."""
+        return None
 
     def revision(self) -> int:
         """Changes whenever the same request may get another reply. Override it if replies use live state."""

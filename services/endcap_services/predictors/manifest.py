@@ -20,6 +20,8 @@ class Score:
     baseline: str
     baseline_value: float
     higher_is_better: bool = True
+    #: Of `value`, from the sampling of the held-out data. Gates take twice this as noise. Zero where it is not known.
+    standard_error: float = 0.0
 
     @property
     def loses(self) -> bool:

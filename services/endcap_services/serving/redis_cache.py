@@ -15,6 +15,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from endcap_services.errors import InvalidArgumentError
+from endcap_services.predictors.people import person_key
 from endcap_services.predictors.ranking import Ranking
 
 log = logging.getLogger(__name__)
@@ -82,9 +83,9 @@ class VersionRankings:
         self._cache = cache
         self._tag = tag
 
-    def fetch(self, key: tuple[object, ...], compute: Callable[[], Ranking]) -> Ranking:
+    def fetch(self, key: tuple[object, ...], compute: Callable[[], Ranking], person: str = "") -> Ranking:
         digest = hashlib.blake2b(json.dumps(key).encode(), digest_size=16).hexdigest()
-        return self._cache.fetch(f"{self._tag}:{digest}", compute)
+        return self._cache.fetch(f"{self._tag}:{person_key(person) if person else 'anyone'}:{digest}", compute)
 
 
 def _seal(key: str, body: bytes) -> bytes:

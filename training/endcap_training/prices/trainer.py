@@ -34,6 +34,7 @@ class PriceTrainer(Trainer[pl.DataFrame, PricePredictor]):
     """Its data is the cleaned order lines."""
 
     family = "prices"
+    recipe_options = ("encoder",)
 
     transactions: Path
     #: A transformer, as `load_encoder` takes it.
@@ -84,11 +85,14 @@ class PriceTrainer(Trainer[pl.DataFrame, PricePredictor]):
         known = split.past.group_by("item").agg(pl.median("price"))["price"].to_numpy()
         naive = np.quantile(known, [[(1 - COVERAGE) / 2, 0.5, (1 + COVERAGE) / 2]])
 
-        errors = [float(np.abs(np.log(prices[:, 1] / truth)).mean()) for prices in (model, naive)]
+        misses = [np.abs(np.log(prices[:, 1] / truth)) for prices in (model, naive)]
+        errors, noise = [float(miss.mean()) for miss in misses], float(misses[0].std() / np.sqrt(len(truth)))
         inside = [float(((prices[:, 0] <= truth) & (truth <= prices[:, 2])).mean()) for prices in (model, naive)]
         widths = [float(np.median(prices[:, 2] / prices[:, 0])) for prices in (model, naive)]
         return [
-            Score("log price error", errors[0], "median price", errors[1], higher_is_better=False),
+            Score(
+                "log price error", errors[0], "median price", errors[1], higher_is_better=False, standard_error=noise
+            ),
             Score("prices inside the range", inside[0], "the shop's range", inside[1]),
             Score("range, high over low", widths[0], "the shop's range", widths[1], higher_is_better=False),
         ]

@@ -17,7 +17,7 @@ from endcap_services.api.bundles.replies import add_bundle, add_items
 from endcap_services.api.bundles.shelf import Products, Shelf
 from endcap_services.errors import InvalidArgumentError, NotFoundError
 from endcap_services.predictors.bundles import BundlePredictor
-from endcap_services.predictors.ids import UNKNOWN
+from endcap_services.predictors.ids import UNKNOWN, IdIndex
 
 MAX_BATCH = 1000
 DEFAULT_SIZE = 10
@@ -28,6 +28,9 @@ class Api(ModelApi[BundlePredictor]):
     service = pb.DESCRIPTOR.services_by_name["BundleService"]
     predictor_type = BundlePredictor
     train_arguments = "--transactions FILE"
+
+    def people(self) -> IdIndex:
+        return self.predictor.customers
 
     def revision(self) -> int:
         return self.resources.catalog().revision

@@ -1,6 +1,6 @@
 """Chooses what to offer: pins, then the model's ranking, then best sellers, less all that may not be offered."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,9 +50,7 @@ class Offers:
         if len(known) == 1 and customer == UNKNOWN:
             ranking = self._predictor.bundle(known[0])
         else:
-            ranking = self._rankings.fetch(
-                ("cart", known, customer), lambda: self._predictor.complete_cart(known, customer)
-            )
+            ranking = self._cached("cart", self._predictor.complete_cart, known, customer)
         return Offer(self._choose(cart, pins, ranking, size), self._source(known, customer))
 
     def similar(self, rows: Sequence[int], size: int) -> Offer:
@@ -65,8 +63,12 @@ class Offers:
         known = [row for row in recent if self.shelf.is_modelled(row)]
         if not known and customer == UNKNOWN:
             return self._unmodelled(recent, [], size)
-        ranking = self._rankings.fetch(("next", known, customer), lambda: self._predictor.next_items(known, customer))
+        ranking = self._cached("next", self._predictor.next_items, known, customer)
         return Offer(self._choose(recent, [], ranking, size), self._source(known, customer))
+
+    def _cached(self, kind: str, rank: Callable[[list[int], int], Ranking], rows: list[int], customer: int) -> Ranking:
+        person = "" if customer == UNKNOWN else self._predictor.customers[customer]
+        return self._rankings.fetch((kind, rows, customer), lambda: rank(rows, customer), person)
 
     def _source(self, known: Sequence[int], customer: int) -> str:
         learned = customer != UNKNOWN or any(self._predictor.source(row) == "model" for row in known)
