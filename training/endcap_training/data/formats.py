@@ -18,7 +18,6 @@ from endcap_training.data.records import holds_records, read_records
 
 #: Added columns. No header can collide with them, since headers are stripped of outer spaces.
 LINE = " line"
-OVERFLOW = " overflow"
 #: Why a row could not be parsed. Null for a sound row, and absent from formats that have no such rows.
 FAULT = " fault"
 
@@ -39,7 +38,7 @@ class Cells(NamedTuple):
 
     @property
     def headers(self) -> list[str]:
-        return [name for name in self.frame.columns if name not in (LINE, OVERFLOW, FAULT)]
+        return [name for name in self.frame.columns if name not in (LINE, FAULT)]
 
 
 def read_cells(path: Path, encoding: str, score: HeaderScore) -> Cells:
@@ -92,13 +91,15 @@ def _read_delimited(path: Path, score: HeaderScore) -> Cells:
         has_header=False,
         skip_lines=row + 1,
         separator=separator,
-        schema=dict.fromkeys([*names, OVERFLOW], pl.String),
+        schema=dict.fromkeys([*names, FAULT], pl.String),
         missing_columns="insert",
         extra_columns="ignore",
         raise_if_empty=False,
         glob=False,
     )
-    return Cells(frame.with_row_index(LINE, row + 2), separator)
+    # The cell after the last named one was read into the fault column.
+    fault = pl.when(pl.col(FAULT).str.strip_chars() != "").then(pl.lit("more cells than the header has"))
+    return Cells(frame.with_columns(fault.alias(FAULT)).with_row_index(LINE, row + 2), separator)
 
 
 def _split_pairs(cells: Cells) -> Cells:
@@ -109,4 +110,4 @@ def _split_pairs(cells: Cells) -> Cells:
     pair = pl.col(names[0])
     fault = pl.when(~pair.str.contains(r"^[^-]*-[^-]*$|^\s*$")).then(pl.lit("not two ids joined by one hyphen"))
     halves = pair.str.split_exact("-", 1).struct.rename_fields(list(names.groups())).struct.unnest()
-    return Cells(cells.frame.with_columns(halves, fault.alias(FAULT)), cells.separator)
+    return Cells(cells.frame.with_columns(halves, pl.coalesce(FAULT, fault)), cells.separator)

@@ -9,7 +9,7 @@ import polars as pl
 
 from endcap_services.errors import DataError, InvalidArgumentError
 from endcap_services.predictors.ids import CONTROL_CHARACTER, MAX_ID_BYTES, SPREADSHEET_NUMBER
-from endcap_training.data.formats import LINE, OVERFLOW, Cells, read_cells
+from endcap_training.data.formats import FAULT, LINE, Cells, read_cells
 from endcap_training.data.numbers import parse_numbers
 from endcap_training.data.roles import CLOCK, Kind, Role, match_columns
 from endcap_training.data.table import Table
@@ -77,7 +77,7 @@ class Reader:
         columns = match_columns(cells.headers, [*roles, CLOCK] if timed else roles, self.columns)
         self._require_columns(path, cells, roles, columns)
 
-        frame = cells.frame.select(line=LINE, overflow=_text(cells.frame, OVERFLOW))
+        frame = cells.frame.select(line=LINE, fault=_text(cells.frame, FAULT))
         for role in roles:
             given = _text(cells.frame, columns.get(role.name))
             if role.kind is Kind.TIME and CLOCK.name in columns:
@@ -90,7 +90,7 @@ class Reader:
 
         table = Table(path, frame, columns, frame.height)
         _drop_unreadable(table, roles)
-        table.frame = table.frame.drop("overflow")
+        table.frame = table.frame.drop("fault")
         self.tables.append(table)
         return table
 
@@ -143,12 +143,13 @@ def _with_clock(dates: pl.Series, clocks: pl.Series) -> pl.Series:
 
 def _drop_unreadable(table: Table, roles: Sequence[Role]) -> None:
     given = {role.name: pl.col(f"given_{role.name}") for role in roles}
+    for fault in table.frame["fault"].drop_nulls().unique().sort():
+        table.drop(pl.col("fault") == fault, f"unreadable: {fault}")
     table.drop(pl.all_horizontal(cell.is_null() for cell in given.values()), "empty")
     table.drop(
         pl.all_horizontal(given[role] == table.columns[role] for role in given if role in table.columns),
         "headers again",
     )
-    table.drop(pl.col("overflow").is_not_null(), "unreadable: more cells than the header has")
     for role in roles:
         if role.required:
             table.drop(given[role.name].is_null(), f"with no {role.name}")
