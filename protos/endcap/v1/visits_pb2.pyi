@@ -3,8 +3,10 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -19,6 +21,76 @@ DESCRIPTOR: _descriptor.FileDescriptor
 @_typing.final
 class PredictVisitRequest(_message.Message):
     """Asks about one user and one business."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USER_ID_FIELD_NUMBER: _builtins.int
+    BUSINESS_ID_FIELD_NUMBER: _builtins.int
+    BASE_RATE_FIELD_NUMBER: _builtins.int
+    user_id: _builtins.str
+    """Required. The user."""
+    business_id: _builtins.str
+    """Required. The business."""
+    base_rate: _builtins.float
+    """The share of visits among the pairs that you ask about, above 0 and below 1. Zero means one half."""
+    def __init__(
+        self,
+        *,
+        user_id: _builtins.str = ...,
+        business_id: _builtins.str = ...,
+        base_rate: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rate", b"base_rate", "business_id", b"business_id", "user_id", b"user_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PredictVisitRequest: _TypeAlias = PredictVisitRequest  # noqa: Y015
+
+@_typing.final
+class PredictVisitResponse(_message.Message):
+    """The chance of one visit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROBABILITY_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    WILL_VISIT_FIELD_NUMBER: _builtins.int
+    probability: _builtins.float
+    """The probability of a visit, at the request's base rate."""
+    model_version: _builtins.str
+    """The registry version that answered."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    source: _builtins.str
+    """"model", or a fallback: "business_popularity" for an unknown user, "user_activity" for an unknown business,
+    "base_rate" for both, and "popularity" where the training data was too thin for a personal model.
+    """
+    will_visit: _builtins.bool
+    """Whether the probability is above one half."""
+    def __init__(
+        self,
+        *,
+        probability: _builtins.float = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+        source: _builtins.str = ...,
+        will_visit: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "probability", b"probability", "source", b"source", "will_visit", b"will_visit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PredictVisitResponse: _TypeAlias = PredictVisitResponse  # noqa: Y015
+
+@_typing.final
+class VisitPair(_message.Message):
+    """One user and one business."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -40,42 +112,376 @@ class PredictVisitRequest(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___PredictVisitRequest: _TypeAlias = PredictVisitRequest  # noqa: Y015
+Global___VisitPair: _TypeAlias = VisitPair  # noqa: Y015
 
 @_typing.final
-class PredictVisitResponse(_message.Message):
-    """The chance of one visit."""
+class BatchPredictVisitsRequest(_message.Message):
+    """Asks about many pairs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAIRS_FIELD_NUMBER: _builtins.int
+    BASE_RATE_FIELD_NUMBER: _builtins.int
+    base_rate: _builtins.float
+    """As in PredictVisitRequest."""
+    @_builtins.property
+    def pairs(self) -> _containers.RepeatedCompositeFieldContainer[Global___VisitPair]:
+        """Required. At most 10,000."""
+
+    def __init__(
+        self,
+        *,
+        pairs: _abc.Iterable[Global___VisitPair] | None = ...,
+        base_rate: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rate", b"base_rate", "pairs", b"pairs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchPredictVisitsRequest: _TypeAlias = BatchPredictVisitsRequest  # noqa: Y015
+
+@_typing.final
+class VisitPrediction(_message.Message):
+    """The chance of one visit of a batch. The fields are those of PredictVisitResponse."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     PROBABILITY_FIELD_NUMBER: _builtins.int
+    WILL_VISIT_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    probability: _builtins.float
+    """The probability of a visit, at the request's base rate."""
+    will_visit: _builtins.bool
+    """Whether the probability is above one half."""
+    source: _builtins.str
+    """"model", or the name of the fallback that answered."""
+    def __init__(
+        self,
+        *,
+        probability: _builtins.float = ...,
+        will_visit: _builtins.bool = ...,
+        source: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["probability", b"probability", "source", b"source", "will_visit", b"will_visit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___VisitPrediction: _TypeAlias = VisitPrediction  # noqa: Y015
+
+@_typing.final
+class BatchPredictVisitsResponse(_message.Message):
+    """The chances of many visits."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PREDICTIONS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The registry version that answered."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    @_builtins.property
+    def predictions(self) -> _containers.RepeatedCompositeFieldContainer[Global___VisitPrediction]:
+        """One for each pair, in the request's order."""
+
+    def __init__(
+        self,
+        *,
+        predictions: _abc.Iterable[Global___VisitPrediction] | None = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "predictions", b"predictions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BatchPredictVisitsResponse: _TypeAlias = BatchPredictVisitsResponse  # noqa: Y015
+
+@_typing.final
+class RecommendBusinessesRequest(_message.Message):
+    """Asks where a user might go next."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USER_ID_FIELD_NUMBER: _builtins.int
+    RECENT_BUSINESS_IDS_FIELD_NUMBER: _builtins.int
+    CATEGORIES_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    user_id: _builtins.str
+    """The user. Required unless there are recent visits."""
+    page_size: _builtins.int
+    """How many businesses to return, at most 100. Zero means 10."""
+    page_token: _builtins.str
+    """The last reply's `next_page_token`, with the same user, visits and categories. Empty means the first page."""
+    @_builtins.property
+    def recent_business_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Visits that the model has not seen, oldest first; at most 500. They join the user's history for this call."""
+
+    @_builtins.property
+    def categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Keeps the businesses that are in any of these, whatever the letter case; at most 100. Empty means all businesses."""
+
+    def __init__(
+        self,
+        *,
+        user_id: _builtins.str = ...,
+        recent_business_ids: _abc.Iterable[_builtins.str] | None = ...,
+        categories: _abc.Iterable[_builtins.str] | None = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["categories", b"categories", "page_size", b"page_size", "page_token", b"page_token", "recent_business_ids", b"recent_business_ids", "user_id", b"user_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecommendBusinessesRequest: _TypeAlias = RecommendBusinessesRequest  # noqa: Y015
+
+@_typing.final
+class RecommendedBusiness(_message.Message):
+    """One place to go."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BUSINESS_ID_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    business_id: _builtins.str
+    """The business."""
+    score: _builtins.float
+    """From 0 to 1. It orders one list, and is not a probability."""
+    source: _builtins.str
+    """"model" where people with a like history went there, or a fallback: "similar_places" once those run out, and
+    "popularity" where nothing is known of the user.
+    """
+    def __init__(
+        self,
+        *,
+        business_id: _builtins.str = ...,
+        score: _builtins.float = ...,
+        source: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["business_id", b"business_id", "score", b"score", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecommendedBusiness: _TypeAlias = RecommendedBusiness  # noqa: Y015
+
+@_typing.final
+class RecommendBusinessesResponse(_message.Message):
+    """One page of places to go."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BUSINESSES_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     DATA_END_DATE_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
-    WILL_VISIT_FIELD_NUMBER: _builtins.int
-    probability: _builtins.float
-    """The probability of a visit, where half of all the pairs asked about are visits."""
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    UNKNOWN_BUSINESS_IDS_FIELD_NUMBER: _builtins.int
+    UNKNOWN_CATEGORIES_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """The registry version that answered."""
     data_end_date: _builtins.str
     """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
     source: _builtins.str
-    """"model", or the name of the fallback that answered."""
-    will_visit: _builtins.bool
-    """Whether the probability is above one half."""
+    """The source of the ranking's first business. Empty if it has none."""
+    next_page_token: _builtins.str
+    """Asks for the next page. Empty on the last; a ranking ends after 1,000 businesses."""
+    @_builtins.property
+    def businesses(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecommendedBusiness]:
+        """Best first. Never one that the user has visited, so a page may be short or empty."""
+
+    @_builtins.property
+    def unknown_business_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The recent visits that the model does not know, and so left out."""
+
+    @_builtins.property
+    def unknown_categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The requested categories that no business is in."""
+
     def __init__(
         self,
         *,
-        probability: _builtins.float = ...,
+        businesses: _abc.Iterable[Global___RecommendedBusiness] | None = ...,
         model_version: _builtins.str = ...,
         data_end_date: _builtins.str = ...,
         source: _builtins.str = ...,
-        will_visit: _builtins.bool = ...,
+        next_page_token: _builtins.str = ...,
+        unknown_business_ids: _abc.Iterable[_builtins.str] | None = ...,
+        unknown_categories: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "probability", b"probability", "source", b"source", "will_visit", b"will_visit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["businesses", b"businesses", "data_end_date", b"data_end_date", "model_version", b"model_version", "next_page_token", b"next_page_token", "source", b"source", "unknown_business_ids", b"unknown_business_ids", "unknown_categories", b"unknown_categories"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___PredictVisitResponse: _TypeAlias = PredictVisitResponse  # noqa: Y015
+Global___RecommendBusinessesResponse: _TypeAlias = RecommendBusinessesResponse  # noqa: Y015
+
+@_typing.final
+class PredictRatingRequest(_message.Message):
+    """Asks how one user would rate one business."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USER_ID_FIELD_NUMBER: _builtins.int
+    BUSINESS_ID_FIELD_NUMBER: _builtins.int
+    user_id: _builtins.str
+    """Required. The user."""
+    business_id: _builtins.str
+    """Required. The business."""
+    def __init__(
+        self,
+        *,
+        user_id: _builtins.str = ...,
+        business_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["business_id", b"business_id", "user_id", b"user_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PredictRatingRequest: _TypeAlias = PredictRatingRequest  # noqa: Y015
+
+@_typing.final
+class PredictRatingResponse(_message.Message):
+    """One expected rating."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RATING_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    rating: _builtins.float
+    """Within the scale of the training data."""
+    model_version: _builtins.str
+    """The registry version that answered."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    source: _builtins.str
+    """"model", or a fallback: "business_only" for a user with no ratings, "user_only" for a business with none, and
+    "overall_average" for both.
+    """
+    def __init__(
+        self,
+        *,
+        rating: _builtins.float = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+        source: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data_end_date", b"data_end_date", "model_version", b"model_version", "rating", b"rating", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PredictRatingResponse: _TypeAlias = PredictRatingResponse  # noqa: Y015
+
+@_typing.final
+class PredictCategoriesRequest(_message.Message):
+    """Asks what one review is about."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    USER_ID_FIELD_NUMBER: _builtins.int
+    MAX_RESULTS_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """The review, at most 20,000 characters. Required unless there is a user."""
+    user_id: _builtins.str
+    """Its author. Empty means unknown."""
+    max_results: _builtins.int
+    """How many categories to return, at most 100. Zero means 3."""
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        user_id: _builtins.str = ...,
+        max_results: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_results", b"max_results", "text", b"text", "user_id", b"user_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PredictCategoriesRequest: _TypeAlias = PredictCategoriesRequest  # noqa: Y015
+
+@_typing.final
+class CategoryPrediction(_message.Message):
+    """The chance of one category."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CATEGORY_FIELD_NUMBER: _builtins.int
+    PROBABILITY_FIELD_NUMBER: _builtins.int
+    category: _builtins.str
+    """As the training file most often spelled it."""
+    probability: _builtins.float
+    """Those of all the model's categories add up to one."""
+    def __init__(
+        self,
+        *,
+        category: _builtins.str = ...,
+        probability: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "probability", b"probability"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CategoryPrediction: _TypeAlias = CategoryPrediction  # noqa: Y015
+
+@_typing.final
+class PredictCategoriesResponse(_message.Message):
+    """What one review is about."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CATEGORIES_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
+    DATA_END_DATE_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    model_version: _builtins.str
+    """The registry version that answered."""
+    data_end_date: _builtins.str
+    """The last day of the model's data, as YYYY-MM-DD. Empty if the data had no dates."""
+    source: _builtins.str
+    """"model", or a fallback: "text_only" for an author with no history, "author_only" for a text with no known word,
+    and "category_shares" for both.
+    """
+    @_builtins.property
+    def categories(self) -> _containers.RepeatedCompositeFieldContainer[Global___CategoryPrediction]:
+        """Likeliest first."""
+
+    def __init__(
+        self,
+        *,
+        categories: _abc.Iterable[Global___CategoryPrediction] | None = ...,
+        model_version: _builtins.str = ...,
+        data_end_date: _builtins.str = ...,
+        source: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["categories", b"categories", "data_end_date", b"data_end_date", "model_version", b"model_version", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PredictCategoriesResponse: _TypeAlias = PredictCategoriesResponse  # noqa: Y015

@@ -26,7 +26,10 @@ if _version_not_supported:
 
 
 class VisitServiceStub:
-    """Predicts which businesses a user will visit. Train it with `endcap train visits`.
+    """Predicts visits, next places, ratings and categories. Train it with `endcap train visits`.
+
+    An unknown user or business is never an error: the answer's `source` names the fallback that was used.
+    A question that the training file had no columns for fails with FAILED_PRECONDITION, and says what was missing.
     """
 
     def __init__(self, channel):
@@ -40,14 +43,65 @@ class VisitServiceStub:
                 request_serializer=endcap_dot_v1_dot_visits__pb2.PredictVisitRequest.SerializeToString,
                 response_deserializer=endcap_dot_v1_dot_visits__pb2.PredictVisitResponse.FromString,
                 _registered_method=True)
+        self.BatchPredictVisits = channel.unary_unary(
+                '/endcap.v1.VisitService/BatchPredictVisits',
+                request_serializer=endcap_dot_v1_dot_visits__pb2.BatchPredictVisitsRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_visits__pb2.BatchPredictVisitsResponse.FromString,
+                _registered_method=True)
+        self.RecommendBusinesses = channel.unary_unary(
+                '/endcap.v1.VisitService/RecommendBusinesses',
+                request_serializer=endcap_dot_v1_dot_visits__pb2.RecommendBusinessesRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_visits__pb2.RecommendBusinessesResponse.FromString,
+                _registered_method=True)
+        self.PredictRating = channel.unary_unary(
+                '/endcap.v1.VisitService/PredictRating',
+                request_serializer=endcap_dot_v1_dot_visits__pb2.PredictRatingRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_visits__pb2.PredictRatingResponse.FromString,
+                _registered_method=True)
+        self.PredictCategories = channel.unary_unary(
+                '/endcap.v1.VisitService/PredictCategories',
+                request_serializer=endcap_dot_v1_dot_visits__pb2.PredictCategoriesRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_visits__pb2.PredictCategoriesResponse.FromString,
+                _registered_method=True)
 
 
 class VisitServiceServicer:
-    """Predicts which businesses a user will visit. Train it with `endcap train visits`.
+    """Predicts visits, next places, ratings and categories. Train it with `endcap train visits`.
+
+    An unknown user or business is never an error: the answer's `source` names the fallback that was used.
+    A question that the training file had no columns for fails with FAILED_PRECONDITION, and says what was missing.
     """
 
     def PredictVisit(self, request, context):
         """Says whether a user will visit a business.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BatchPredictVisits(self, request, context):
+        """Answers PredictVisit for many pairs.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RecommendBusinesses(self, request, context):
+        """Ranks the businesses that a user has not been to.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PredictRating(self, request, context):
+        """Predicts the rating that a user would give a business. Needs a model trained with ratings.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PredictCategories(self, request, context):
+        """Says which category a review is about. Needs a model trained with review texts and categories.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -61,6 +115,26 @@ def add_VisitServiceServicer_to_server(servicer, server):
                     request_deserializer=endcap_dot_v1_dot_visits__pb2.PredictVisitRequest.FromString,
                     response_serializer=endcap_dot_v1_dot_visits__pb2.PredictVisitResponse.SerializeToString,
             ),
+            'BatchPredictVisits': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchPredictVisits,
+                    request_deserializer=endcap_dot_v1_dot_visits__pb2.BatchPredictVisitsRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_visits__pb2.BatchPredictVisitsResponse.SerializeToString,
+            ),
+            'RecommendBusinesses': grpc.unary_unary_rpc_method_handler(
+                    servicer.RecommendBusinesses,
+                    request_deserializer=endcap_dot_v1_dot_visits__pb2.RecommendBusinessesRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_visits__pb2.RecommendBusinessesResponse.SerializeToString,
+            ),
+            'PredictRating': grpc.unary_unary_rpc_method_handler(
+                    servicer.PredictRating,
+                    request_deserializer=endcap_dot_v1_dot_visits__pb2.PredictRatingRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_visits__pb2.PredictRatingResponse.SerializeToString,
+            ),
+            'PredictCategories': grpc.unary_unary_rpc_method_handler(
+                    servicer.PredictCategories,
+                    request_deserializer=endcap_dot_v1_dot_visits__pb2.PredictCategoriesRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_visits__pb2.PredictCategoriesResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'endcap.v1.VisitService', rpc_method_handlers)
@@ -70,7 +144,10 @@ def add_VisitServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class VisitService:
-    """Predicts which businesses a user will visit. Train it with `endcap train visits`.
+    """Predicts visits, next places, ratings and categories. Train it with `endcap train visits`.
+
+    An unknown user or business is never an error: the answer's `source` names the fallback that was used.
+    A question that the training file had no columns for fails with FAILED_PRECONDITION, and says what was missing.
     """
 
     @staticmethod
@@ -90,6 +167,114 @@ class VisitService:
             '/endcap.v1.VisitService/PredictVisit',
             endcap_dot_v1_dot_visits__pb2.PredictVisitRequest.SerializeToString,
             endcap_dot_v1_dot_visits__pb2.PredictVisitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchPredictVisits(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.VisitService/BatchPredictVisits',
+            endcap_dot_v1_dot_visits__pb2.BatchPredictVisitsRequest.SerializeToString,
+            endcap_dot_v1_dot_visits__pb2.BatchPredictVisitsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RecommendBusinesses(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.VisitService/RecommendBusinesses',
+            endcap_dot_v1_dot_visits__pb2.RecommendBusinessesRequest.SerializeToString,
+            endcap_dot_v1_dot_visits__pb2.RecommendBusinessesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PredictRating(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.VisitService/PredictRating',
+            endcap_dot_v1_dot_visits__pb2.PredictRatingRequest.SerializeToString,
+            endcap_dot_v1_dot_visits__pb2.PredictRatingResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PredictCategories(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.VisitService/PredictCategories',
+            endcap_dot_v1_dot_visits__pb2.PredictCategoriesRequest.SerializeToString,
+            endcap_dot_v1_dot_visits__pb2.PredictCategoriesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,7 +27,11 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class VisitServiceStub:
-    """Predicts which businesses a user will visit. Train it with `endcap train visits`."""
+    """Predicts visits, next places, ratings and categories. Train it with `endcap train visits`.
+
+    An unknown user or business is never an error: the answer's `source` names the fallback that was used.
+    A question that the training file had no columns for fails with FAILED_PRECONDITION, and says what was missing.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -35,17 +39,41 @@ class VisitServiceStub:
     def __new__(cls, channel: _aio.Channel) -> VisitServiceAsyncStub: ...
     PredictVisit: _grpc.UnaryUnaryMultiCallable[_visits_pb2.PredictVisitRequest, _visits_pb2.PredictVisitResponse]
     """Says whether a user will visit a business."""
+    BatchPredictVisits: _grpc.UnaryUnaryMultiCallable[_visits_pb2.BatchPredictVisitsRequest, _visits_pb2.BatchPredictVisitsResponse]
+    """Answers PredictVisit for many pairs."""
+    RecommendBusinesses: _grpc.UnaryUnaryMultiCallable[_visits_pb2.RecommendBusinessesRequest, _visits_pb2.RecommendBusinessesResponse]
+    """Ranks the businesses that a user has not been to."""
+    PredictRating: _grpc.UnaryUnaryMultiCallable[_visits_pb2.PredictRatingRequest, _visits_pb2.PredictRatingResponse]
+    """Predicts the rating that a user would give a business. Needs a model trained with ratings."""
+    PredictCategories: _grpc.UnaryUnaryMultiCallable[_visits_pb2.PredictCategoriesRequest, _visits_pb2.PredictCategoriesResponse]
+    """Says which category a review is about. Needs a model trained with review texts and categories."""
 
 @_typing.type_check_only
 class VisitServiceAsyncStub(VisitServiceStub):
-    """Predicts which businesses a user will visit. Train it with `endcap train visits`."""
+    """Predicts visits, next places, ratings and categories. Train it with `endcap train visits`.
+
+    An unknown user or business is never an error: the answer's `source` names the fallback that was used.
+    A question that the training file had no columns for fails with FAILED_PRECONDITION, and says what was missing.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     PredictVisit: _aio.UnaryUnaryMultiCallable[_visits_pb2.PredictVisitRequest, _visits_pb2.PredictVisitResponse]  # type: ignore[assignment]
     """Says whether a user will visit a business."""
+    BatchPredictVisits: _aio.UnaryUnaryMultiCallable[_visits_pb2.BatchPredictVisitsRequest, _visits_pb2.BatchPredictVisitsResponse]  # type: ignore[assignment]
+    """Answers PredictVisit for many pairs."""
+    RecommendBusinesses: _aio.UnaryUnaryMultiCallable[_visits_pb2.RecommendBusinessesRequest, _visits_pb2.RecommendBusinessesResponse]  # type: ignore[assignment]
+    """Ranks the businesses that a user has not been to."""
+    PredictRating: _aio.UnaryUnaryMultiCallable[_visits_pb2.PredictRatingRequest, _visits_pb2.PredictRatingResponse]  # type: ignore[assignment]
+    """Predicts the rating that a user would give a business. Needs a model trained with ratings."""
+    PredictCategories: _aio.UnaryUnaryMultiCallable[_visits_pb2.PredictCategoriesRequest, _visits_pb2.PredictCategoriesResponse]  # type: ignore[assignment]
+    """Says which category a review is about. Needs a model trained with review texts and categories."""
 
 class VisitServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Predicts which businesses a user will visit. Train it with `endcap train visits`."""
+    """Predicts visits, next places, ratings and categories. Train it with `endcap train visits`.
+
+    An unknown user or business is never an error: the answer's `source` names the fallback that was used.
+    A question that the training file had no columns for fails with FAILED_PRECONDITION, and says what was missing.
+    """
 
     @_abc_1.abstractmethod
     def PredictVisit(
@@ -54,5 +82,37 @@ class VisitServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_visits_pb2.PredictVisitResponse, _abc.Awaitable[_visits_pb2.PredictVisitResponse]]:
         """Says whether a user will visit a business."""
+
+    @_abc_1.abstractmethod
+    def BatchPredictVisits(
+        self,
+        request: _visits_pb2.BatchPredictVisitsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_visits_pb2.BatchPredictVisitsResponse, _abc.Awaitable[_visits_pb2.BatchPredictVisitsResponse]]:
+        """Answers PredictVisit for many pairs."""
+
+    @_abc_1.abstractmethod
+    def RecommendBusinesses(
+        self,
+        request: _visits_pb2.RecommendBusinessesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_visits_pb2.RecommendBusinessesResponse, _abc.Awaitable[_visits_pb2.RecommendBusinessesResponse]]:
+        """Ranks the businesses that a user has not been to."""
+
+    @_abc_1.abstractmethod
+    def PredictRating(
+        self,
+        request: _visits_pb2.PredictRatingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_visits_pb2.PredictRatingResponse, _abc.Awaitable[_visits_pb2.PredictRatingResponse]]:
+        """Predicts the rating that a user would give a business. Needs a model trained with ratings."""
+
+    @_abc_1.abstractmethod
+    def PredictCategories(
+        self,
+        request: _visits_pb2.PredictCategoriesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_visits_pb2.PredictCategoriesResponse, _abc.Awaitable[_visits_pb2.PredictCategoriesResponse]]:
+        """Says which category a review is about. Needs a model trained with review texts and categories."""
 
 def add_VisitServiceServicer_to_server(servicer: VisitServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

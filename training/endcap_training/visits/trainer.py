@@ -1,97 +1,149 @@
-"""Trains implicit's BPR, and calibrates it on visits that it has not seen."""
+"""Trains every part of a visits model that the file's columns allow."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import date
 from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import polars as pl
-from implicit.cpu.bpr import BayesianPersonalizedRanking
-from scipy import sparse
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from endcap_services.errors import DataError
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.manifest import Score
-from endcap_services.predictors.visits import VisitPredictor
-from endcap_training.data.ids import index_of, rows_of
+from endcap_services.predictors.visits.graph import Graph
+from endcap_services.predictors.visits.predictor import VisitPredictor
 from endcap_training.data.reader import Reader
-from endcap_training.data.roles import TIME, Kind, Role
 from endcap_training.trainer import Split, Trainer
+from endcap_training.visits import categories, evaluation, ranker, ratings, stack
+from endcap_training.visits.log import Fold, Log
+from endcap_training.visits.rating_factors import RatingSettings
+from endcap_training.visits.reading import read_log
+from endcap_training.visits.search import in_parallel
+from endcap_training.visits.signals import SignalSettings, fit_signals
 
-USER = Role("user", Kind.ID, "user_id reviewer_id customer_id visitor_id user customer")
-BUSINESS = Role("business", Kind.ID, "business_id place_id venue_id shop_id store_id business place venue")
-MIN_VISITS = 50
+MIN_VISITS = 20
+#: Each fold fits all the signals again, so a small log's folds are capped as well as a large one's examples.
+_MAX_FOLDS = 5
+
+
+class _Effort(NamedTuple):
+    """About how many held-out examples the trees of each part learn from."""
+
+    visits: int
+    users: int
+    ratings: int
+
+
+#: The first fit is only scored, so it may be a little worse than the one that is served.
+_SCORED, _SERVED = _Effort(30_000, 4_000, 60_000), _Effort(90_000, 14_000, 300_000)
 
 
 @dataclass(kw_only=True)
-class VisitTrainer(Trainer[pl.DataFrame, VisitPredictor]):
+class VisitTrainer(Trainer[Log, VisitPredictor]):
     family = "visits"
 
     reviews: Path
-    _calibration: list[float] = field(default_factory=list, init=False)
+    #: Categories by business, also for businesses that have no reviews yet.
+    businesses: Path | None = None
+    #: What predicts a visit. The other parts are the same either way.
+    method: Literal["stack", "bpr"] = "stack"
+    rating_scale: tuple[float, float] | None = None
 
-    def read(self, reader: Reader) -> pl.DataFrame:
-        table = reader.read(self.reviews, (USER, BUSINESS, TIME.optional()))
-        visits = table.frame.group_by("user", "business").agg(pl.min("time")).sort("user", "business")
-        return visits.sample(fraction=1, shuffle=True, seed=self.seed).sort("time", maintain_order=True)
+    #: The part of the log that `split` keeps for the first fit.
+    _past: Log | None = field(default=None, init=False)
+    #: Kept from the first fit. The signals of the past are just those that the whole log's fold 0 needs.
+    _past_signals: dict[str, NDArray[Any]] | None = field(default=None, init=False)
+    _signal_settings: SignalSettings | None = field(default=None, init=False)
+    _rating_settings: RatingSettings | None = field(default=None, init=False)
 
-    def period(self, data: pl.DataFrame) -> tuple[date, date] | None:
-        days = data["time"].drop_nulls().dt.date()
+    def read(self, reader: Reader) -> Log:
+        return read_log(reader, self.reviews, self.businesses, self.rating_scale, self.seed)
+
+    def period(self, data: Log) -> tuple[date, date] | None:
+        days = data.frame["time"].drop_nulls().dt.date()
         return (days[0], days[-1]) if len(days) else None
 
-    def split(self, data: pl.DataFrame) -> Split[pl.DataFrame]:
+    def split(self, data: Log) -> Split[Log]:
         if len(data) < MIN_VISITS:
             raise DataError(f"too little history: {len(data)} distinct visits, and a model needs {MIN_VISITS}")
-        return _split(data)
+        self._past, held_out = data.fold(0)
+        return Split(self._past, held_out, f"{'the latest' if data.is_timed else 'a random'} tenth of the visits")
 
-    def fit(self, data: pl.DataFrame) -> Artifact:
-        if not self._calibration:
-            inner = _split(data)
-            pairs = self._pairs(inner)
-            probabilities, sources = VisitPredictor(self._bpr(inner.past, [1, 0])).predict(
-                *pairs[:, :2].to_dict(as_series=False).values()
+    def fit(self, data: Log) -> Artifact:
+        effort = _SCORED if data is self._past else _SERVED
+        cannot_answer = _gaps(data)
+        # Folds run side by side, and sums come out the same whatever the number of cores.
+        with threadpool_limits(1, "blas"):
+            parts = self._fit_visits(data, effort)
+            if "ratings" not in cannot_answer:
+                self.progress("Learning ratings")
+                rated = ratings.rated(data)
+                self._rating_settings = self._rating_settings or ratings.tune_ratings(rated, self.seed)
+                parts.append(ratings.fit_rating_model(rated, self._rating_settings, effort.ratings, self.seed))
+            if "categories" not in cannot_answer:
+                self.progress("Learning categories")
+                parts.append(categories.fit_category_model(*categories.labelled(data), self.seed))
+        if effort is _SERVED:
+            for missing, reason in cannot_answer.items():
+                self.progress(f"This model will have no {missing}: {reason}")
+
+        ids = {"user_ids": data.user_ids.array, "business_ids": data.business_ids.array}
+        model = Artifact(ids, meta={"cannot_answer": cannot_answer})
+        for part in parts:
+            model.arrays.update(part.arrays)
+            model.texts.update(part.texts)
+            model.meta.update(part.meta)
+        return model
+
+    def evaluate(self, predictor: VisitPredictor, split: Split[Log]) -> list[Score]:
+        with threadpool_limits(1, "blas"):
+            return evaluation.scores(predictor, Fold(split.past, split.held_out), self.seed)
+
+    def _fit_visits(self, log: Log, effort: _Effort) -> list[Artifact]:
+        """The signals, and the two models that learn from them out of fold: of visits, and of next places."""
+        bpr_alone = self.method == "bpr"
+        if not self._signal_settings:
+            self.progress("Tuning BPR and ALS")
+            self._signal_settings = stack.tune_signals(log.fold(0), self.seed, bpr_alone=bpr_alone)
+        settings, count = self._signal_settings, log.folds_for(effort.visits, _MAX_FOLDS)
+        self.progress("Learning visits and places")
+        signals: dict[str, NDArray[Any]] = {}
+
+        def examples(number: int) -> tuple[stack.PairExamples, list[ranker.Shortlist]]:
+            fold, rng = log.fold(number), np.random.default_rng([self.seed, number])
+            graph = Graph((number == 0 and self._past_signals) or fit_signals(fold.seen, settings))
+            return (
+                stack.pair_examples(fold, graph, rng, effort.visits),
+                ranker.shortlists(fold, graph, rng, effort.users // count),
             )
-            known = sources == "model"
-            odds = probabilities.clip(1e-6, 1 - 1e-6)
-            curve = LogisticRegression().fit(np.log(odds / (1 - odds))[:, None], pairs["visited"], known + 1e-6)
-            self._calibration = [float(curve.coef_[0, 0]), float(curve.intercept_[0])]
-        return self._bpr(data, self._calibration)
 
-    def evaluate(self, predictor: VisitPredictor, split: Split[pl.DataFrame]) -> list[Score]:
-        pairs = self._pairs(split)
-        probabilities = predictor.predict(pairs["user"].to_list(), pairs["business"].to_list()).probabilities
-        popularity = pairs.join(split.past["business"].value_counts(), "business", "left", maintain_order="left")
-        model, naive = (
-            float(roc_auc_score(pairs["visited"], x)) for x in (probabilities, popularity["count"].fill_null(0))
+        def job(number: int) -> Any:
+            return examples(number) if number < count else signals.update(fit_signals(log, settings))
+
+        pairs, lists = zip(*in_parallel(job, range(count + 1))[:count], strict=True)
+        self._past_signals = signals if log is self._past else None
+        return [
+            Artifact(signals, meta={"signals": asdict(settings)}),
+            stack.fit_pair_model(log, pairs, self.seed, bpr_alone=bpr_alone),
+            ranker.fit_place_model(log, [shortlist for fold in lists for shortlist in fold], self.seed),
+        ]
+
+
+def _gaps(log: Log) -> dict[str, str]:
+    """Why, for each part that the log cannot teach."""
+    reviews, names = categories.labelled(log)
+    texts, rated = reviews.frame["text"].count(), log.frame["rating"].count()
+    gaps = {}
+    if rated < ratings.MIN_RATINGS:
+        gaps["ratings"] = f"they need {ratings.MIN_RATINGS} rows with a rating, and its data has {rated}"
+    if texts < categories.MIN_TEXTS:
+        gaps["categories"] = (
+            f"they need {categories.MIN_TEXTS} rows with a text and a category, and its data has {texts}"
         )
-        return [Score("AUC", model, "popularity", naive)]
-
-    def _pairs(self, split: Split[pl.DataFrame]) -> pl.DataFrame:
-        """The held-out visits, and as many pairs drawn evenly."""
-        rng, visits = np.random.default_rng(self.seed), split.held_out.select("user", "business")
-        drawn = pl.DataFrame(
-            [rng.choice(split.past[name].unique().sort(), len(visits)) for name in visits.columns], visits.schema
-        )
-        return pl.concat([visits.with_columns(visited=True), drawn.with_columns(visited=False)])
-
-    def _bpr(self, data: pl.DataFrame, calibration: list[float]) -> Artifact:
-        users, businesses = index_of(data["user"]), index_of(data["business"])
-        cells = rows_of(data["user"], users).to_numpy(), rows_of(data["business"], businesses).to_numpy()
-        # BPR repeats itself on one thread only.
-        model = BayesianPersonalizedRanking(64, 0.1, 0.04, iterations=100, num_threads=1, random_state=self.seed)
-        model.fit(sparse.csr_matrix((np.ones(len(data), np.float32), cells)), show_progress=False)
-        arrays = {
-            "user_ids": users.array,
-            "business_ids": businesses.array,
-            "user_factors": model.user_factors,
-            "business_factors": model.item_factors,
-        }
-        return Artifact(arrays, meta={"calibration": calibration})
-
-
-def _split(visits: pl.DataFrame) -> Split[pl.DataFrame]:
-    cut = len(visits) * 9 // 10
-    which = "the latest" if visits["time"].is_not_null().any() else "a random"
-    return Split(visits[:cut], visits[cut:], f"{which} tenth of the visits")
+    elif len(names) < 2:
+        gaps["categories"] = "all the reviews in its data are of one category"
+    if not log.categories.nnz:
+        gaps["category filters"] = "its data gives no business a category"
+    return gaps

@@ -1,0 +1,90 @@
+"""Scores each part of a visits model on held-out rows, through the predictor, beside a naive baseline."""
+
+import numpy as np
+import polars as pl
+
+from endcap_services.predictors.manifest import Score
+from endcap_services.predictors.visits.predictor import VisitPredictor
+from endcap_training.visits.categories import labelled
+from endcap_training.visits.examples import EVEN, MATCHED, VISIT, draw_pairs
+from endcap_training.visits.log import Fold
+from endcap_training.visits.ranker import TOP, ndcg
+from endcap_training.visits.ratings import rated
+from endcap_training.visits.reading import keys_of
+
+#: The most held-out visits, users and reviews that are scored.
+_VISITS, _USERS, _REVIEWS = 20_000, 2_000, 5_000
+
+
+def scores(predictor: VisitPredictor, fold: Fold, seed: int) -> list[Score]:
+    rng = np.random.default_rng(seed)
+    found = _visit_scores(predictor, fold, rng) + _place_scores(predictor, fold, rng)
+    if "ratings" not in predictor.cannot_answer:
+        found += _rating_scores(predictor, fold)
+    if "categories" not in predictor.cannot_answer:
+        found += _category_scores(predictor, fold)
+    return found
+
+
+def _visit_scores(predictor: VisitPredictor, fold: Fold, rng: np.random.Generator) -> list[Score]:
+    pairs = draw_pairs(fold, rng, _VISITS)
+    if not pairs.has(VISIT, EVEN):
+        return []
+    chances = predictor.visits(predictor.users.at(pairs.users), predictor.businesses.at(pairs.businesses)).probabilities
+    visits = fold.seen.matrix.sum(0)
+    popularity = visits[pairs.businesses]
+
+    def accuracy(said_yes: np.ndarray) -> float:
+        return float(said_yes[pairs.kinds == VISIT].mean() + 1 - said_yes[pairs.kinds == EVEN].mean()) / 2
+
+    return [
+        Score("visit AUC", pairs.auc(chances, EVEN), "popularity", pairs.auc(popularity, EVEN)),
+        Score("visit AUC, matched", pairs.auc(chances, MATCHED), "popularity", pairs.auc(popularity, MATCHED)),
+        Score(
+            "visit accuracy", accuracy(chances > 0.5), "popularity", accuracy(popularity > visits[visits > 0].mean())
+        ),
+    ]
+
+
+def _place_scores(predictor: VisitPredictor, fold: Fold, rng: np.random.Generator) -> list[Score]:
+    earlier, later = fold.seen.matrix, fold.held_out.matrix
+    popular, measures = np.argsort(-earlier.sum(0), kind="stable"), []
+    for user in rng.permutation(np.unique(fold.held_out.users))[:_USERS]:
+        visited, wanted = (m.indices[m.indptr[user] : m.indptr[user + 1]] for m in (earlier, later))
+        naive = popular[: TOP + len(visited)]
+        for rows in (predictor.places(predictor.users[user], TOP).rows, naive[~np.isin(naive, visited)][:TOP]):
+            hits = np.isin(rows, wanted)
+            measures.append((hits.sum() / len(wanted), ndcg(hits, len(wanted))))
+    model, baseline = np.reshape(measures, (-1, 2, 2)).mean(0).tolist()
+    return [
+        Score(f"places {name}@{TOP}", model[n], "popularity", baseline[n]) for n, name in enumerate(("recall", "NDCG"))
+    ]
+
+
+def _rating_scores(predictor: VisitPredictor, fold: Fold) -> list[Score]:
+    seen, held_out = map(rated, fold)
+    if not len(held_out):
+        return []
+    truth = held_out.frame["rating"].to_numpy()
+    answers = predictor.ratings(predictor.users.at(held_out.users), predictor.businesses.at(held_out.businesses))
+    model, naive = (
+        float(np.sqrt(np.mean((guess - truth) ** 2)))
+        for guess in (answers.ratings, seen.frame["rating"].to_numpy().mean())
+    )
+    return [Score("rating RMSE", model, "the mean", naive, higher_is_better=False)]
+
+
+def _category_scores(predictor: VisitPredictor, fold: Fold) -> list[Score]:
+    reviews = fold.held_out.frame.filter(pl.col("text").is_not_null(), pl.col("labels").list.len() > 0).tail(_REVIEWS)
+    if reviews.is_empty():
+        return []
+    answers = predictor.categories(reviews["text"].to_list(), predictor.users.at(reviews["user"].to_numpy()))
+    cells = reviews.select(
+        "labels", guess=pl.Series(predictor.category_names(answers.probabilities.argmax(1).tolist()))
+    )
+    cells = cells.with_columns(commonest=pl.lit(labelled(fold.seen)[1][0])).with_row_index("review").explode("labels")
+    model, naive = (
+        cells.filter(keys_of(cells[guess]) == keys_of(cells["labels"]))["review"].n_unique() / reviews.height
+        for guess in ("guess", "commonest")
+    )
+    return [Score("category accuracy", model, "the commonest", naive)]
