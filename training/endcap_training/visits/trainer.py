@@ -15,7 +15,7 @@ from endcap_services.predictors.manifest import Score
 from endcap_services.predictors.visits.graph import Graph
 from endcap_services.predictors.visits.predictor import VisitPredictor
 from endcap_training.data.reader import Reader
-from endcap_training.trainer import Split, Trainer
+from endcap_training.trainer import Split, Trainer, days_spanned
 from endcap_training.visits import categories, evaluation, ranker, ratings, stack
 from endcap_training.visits.log import Fold, Log
 from endcap_training.visits.rating_factors import RatingSettings
@@ -62,8 +62,7 @@ class VisitTrainer(Trainer[Log, VisitPredictor]):
         return read_log(reader, self.reviews, self.businesses, self.rating_scale, self.seed)
 
     def period(self, data: Log) -> tuple[date, date] | None:
-        days = data.frame["time"].drop_nulls().dt.date()
-        return (days[0], days[-1]) if len(days) else None
+        return days_spanned(data.frame["time"])
 
     def split(self, data: Log) -> Split[Log]:
         if len(data) < MIN_VISITS:
