@@ -92,6 +92,6 @@ def _print_results(results: "list[Result]") -> None:
         click.echo(f"\n{_QUESTIONS[task]} ({part}, {rows[0].questions:,} questions, top {rows[0].k})")
         print_table(
             ["Method", "Precision", "Recall", "Hit rate", "NDCG", "Coverage"],
-            [(row.method, *(f"{v:.3f} ({lo:.3f}–{hi:.3f})" for v, lo, hi in row.measures.values())) for row in rows],
+            [(row.method, *(f"{v:.3f} ({lo:.3f}–{hi:.3f})" for v, lo, hi, _ in row.measures.values())) for row in rows],
         )
     click.echo("\nBrackets hold 95% confidence intervals.")

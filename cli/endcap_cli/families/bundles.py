@@ -7,7 +7,7 @@ import click
 
 from endcap_cli.families import FamilyCommands
 from endcap_cli.jobs import predict_options, run_task, run_training, train_options
-from endcap_cli.options import FILE, stack
+from endcap_cli.options import FILE, encoder_option, stack
 from endcap_cli.terminal import print_table
 from endcap_training.bundles.options import METHOD_NAMES, MIN_CONFIDENCE, TRIALS
 
@@ -22,6 +22,7 @@ learning_options = stack(
     click.option("--trials", type=click.IntRange(0, 1000), default=TRIALS, help="Optuna's budget; 0 does not tune."),
     click.option("--keep-item", "keep_items", multiple=True, metavar="ID", help="A product that looks like a fee."),
     click.option("--exclude-item", "exclude_items", multiple=True, metavar="ID", help="An item that is no product."),
+    encoder_option,
 )
 
 

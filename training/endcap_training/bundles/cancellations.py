@@ -8,6 +8,7 @@ _UNDONE_STATUS = r"(?i)^(cancel+(ed|ation)?|void(ed)?|refund(ed)?|return(ed)?|fa
 _CREDIT_NOTE = r"^[Cc][0-9]+$"
 #: A guest's return is tied to a sale only by product, quantity and price, which is sound only shortly after it.
 _GUEST_WINDOW = "1d"
+_EXACT_ROUNDS = 3
 
 
 def drop_cancelled(table: Table) -> None:
@@ -46,21 +47,30 @@ def _undone_lines(lines: pl.DataFrame, reversal: pl.Expr) -> pl.Series:
         sales.select("order", "item", "sale"), on=["order", "item"], how="left", maintain_order="left"
     )
 
-    # The surest tie comes first. Each finds the latest sale that is no later than the return.
+    # The surest tie comes first. The exact one is repeated, for a buyer who cancels several orders that are alike.
     guest = pl.col("customer").is_null()
-    for keys, whose, window in (
-        (["customer", "item", "quantity"], ~guest, None),
-        (["customer", "item"], ~guest, None),
-        (["item", "quantity", "price"], guest, _GUEST_WINDOW),
-    ):
-        earlier = sales.filter(whose).select(*keys, "time", found="sale").drop_nulls()
-        open_returns = pl.col("sale").is_null() & whose & pl.col("time").is_not_null()
-        tied = returns.filter(open_returns).join_asof(
-            earlier, on="time", by=keys, tolerance=window, check_sortedness=False
-        )
-        returns = pl.concat([returns.filter(~open_returns), tied.with_columns(sale="found").drop("found")])
-        returns = returns.sort("time", "order", "item")
+    for _ in range(_EXACT_ROUNDS):
+        returns = _tie(returns, sales, ~guest, ["customer", "item", "quantity"])
+    returns = _tie(returns, sales, ~guest, ["customer", "item"])
+    returns = _tie(returns, sales, guest, ["item", "quantity", "price"], _GUEST_WINDOW)
+    return sales.filter(_undone(returns, sales))["line"].explode().drop_nulls()
 
+
+def _tie(
+    returns: pl.DataFrame, sales: pl.DataFrame, whose: pl.Expr, keys: list[str], window: str | None = None
+) -> pl.DataFrame:
+    """Give each return that has no `sale` the latest one, no later than itself, that agrees on `keys` and stands."""
+    standing = sales.filter(whose, ~_undone(returns, sales)).select(*keys, "time", found="sale").drop_nulls()
+    untied = pl.col("sale").is_null() & whose & pl.col("time").is_not_null()
+    tied = returns.filter(untied).join_asof(standing, on="time", by=keys, tolerance=window, check_sortedness=False)
+    # A return of the whole quantity uses the sale up.
+    sale = pl.when(pl.col("found").is_first_distinct() | ("quantity" not in keys)).then("found")
+    return pl.concat([returns.filter(~untied), tied.with_columns(sale=sale).drop("found")]).sort(
+        "time", "order", "item"
+    )
+
+
+def _undone(returns: pl.DataFrame, sales: pl.DataFrame) -> pl.Series:
     returned = returns.group_by("sale").agg(returned=pl.sum("quantity"))
-    undone = sales.join(returned, on="sale").filter(pl.col("returned") >= pl.col("quantity") - 1e-9)
-    return undone["line"].explode().drop_nulls()
+    totals = sales.select("sale", "quantity").join(returned, on="sale", how="left", maintain_order="left")
+    return (totals["returned"] >= totals["quantity"] - 1e-9).fill_null(False)

@@ -17,7 +17,7 @@ from endcap_training.bundles.questions import filled
 #: Each kind of question, and the number of answers that count unless the user says otherwise.
 TASKS = {"bundle": 5, "cart": 10, "personal cart": 10}
 #: More held-out orders than this are sampled: they would narrow the intervals by little.
-MAX_ORDERS = 20_000
+MAX_ORDERS = 10_000
 
 
 class Order(NamedTuple):

@@ -19,6 +19,7 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+    standard_error: float
 
 
 @dataclass
@@ -74,6 +75,7 @@ class Tally:
 def _jackknife(value: float, without_each: Floats) -> Estimate:
     count = len(without_each)
     if count < 2:
-        return Estimate(value, 0.0, 1.0)
-    margin = float(stats.t.ppf(0.975, count - 1) * np.sqrt((count - 1) * without_each.var()))
-    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
+        return Estimate(value, 0.0, 1.0, 0.0)
+    error = float(np.sqrt((count - 1) * without_each.var()))
+    margin = float(stats.t.ppf(0.975, count - 1)) * error
+    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0), error)

@@ -133,5 +133,7 @@ def as_links(table: sparse.csr_array) -> Links:
 
 def values_at(table: sparse.csr_array, columns: Rows) -> Floats:
     """`columns` is (products, width): for each row of the table, the entries to read."""
+    if not columns.size:
+        return np.zeros(columns.shape, np.float32)
     rows = np.arange(len(columns), dtype=np.int32).repeat(columns.shape[1])
     return np.asarray(table[rows, columns.ravel()], np.float32).reshape(columns.shape)

@@ -1,7 +1,7 @@
 """What is known of each product: the catalogue's word where there is one, and otherwise what the sales show."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +83,8 @@ class Products:
     arrays: dict[str, NDArray[Any]]
     #: (products, terms) unit TF-IDF vectors of the name and category.
     words: sparse.csr_array
+    #: (products, dimensions) unit vectors of the names from a transformer, where one is in use.
+    meanings: NDArray[np.float32] | None = None
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> "Products":
@@ -105,6 +107,13 @@ class Products:
             **texts,
         }
         return cls(ids, arrays, TextIndex(texts, "text").postings.T.tocsr())
+
+    def with_meanings(self, encode: Callable[[Sequence[str]], NDArray[np.float32]]) -> "Products":
+        """Vectors are centred, because a transformer finds all of one shop's names somewhat alike."""
+        names = Texts(self.arrays, "names")
+        vectors = encode([names[row] for row in range(len(self))])
+        vectors = vectors - vectors.mean(axis=0)
+        return replace(self, meanings=vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6))
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -1,6 +1,6 @@
 """Trains the bundles model."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
@@ -21,9 +21,10 @@ from endcap_training.bundles.options import METHOD_NAMES, MIN_CONFIDENCE, TRIALS
 from endcap_training.bundles.products import Products, describe_products, drop_non_products, read_catalog
 from endcap_training.bundles.splits import split_latest
 from endcap_training.bundles.transactions import read_transactions
-from endcap_training.bundles.tuning import tune
+from endcap_training.bundles.tuning import meanings_help, tune
 from endcap_training.data.ids import index_of
 from endcap_training.data.reader import Reader
+from endcap_training.encoders import load_encoder
 from endcap_training.trainer import Split, Trainer, days_spanned
 
 
@@ -39,12 +40,14 @@ class _Learned(NamedTuple):
 
     lines: pl.DataFrame
     parameters: dict[str, Parameters]
+    encoder_helps: bool
     combiner: Combiner
 
 
 @dataclass(kw_only=True)
 class BundleTrainer(Trainer[Sales, BundlePredictor]):
     family = "bundles"
+    recipe_options = ("method", "trials", "encoder", "min_confidence", "max_size")
 
     transactions: Path
     catalog: Path | None = None
@@ -54,6 +57,8 @@ class BundleTrainer(Trainer[Sales, BundlePredictor]):
     min_confidence: float = MIN_CONFIDENCE
     #: The most items in a bundle; by default, from the sizes of the shop's orders.
     max_size: int | None = None
+    #: A transformer to try for content similarity. It is used in training only.
+    encoder: str | None = None
     keep_items: tuple[str, ...] = ()
     exclude_items: tuple[str, ...] = ()
     _learned: _Learned | None = field(default=None, init=False, repr=False)
@@ -83,25 +88,33 @@ class BundleTrainer(Trainer[Sales, BundlePredictor]):
         return Split(past, latest, description + (f", {days[0]} to {days[1]}" if days else ""))
 
     def fit(self, data: Sales) -> Artifact:
-        lines = data.lines
+        lines, last = data.lines, self._learned
+        # What the last fit learned is kept only if these are its orders followed by later ones.
+        if last and not (len(lines) > len(last.lines) and lines.head(len(last.lines)).equals(last.lines)):
+            last = None
         products = Products.of(describe_products(lines, data.catalog))
-        baskets = Baskets.of(lines, products, index_of(lines["customer"]))
         # Sums that BLAS divides among threads come out differently for each number of them.
         with threadpool_limits(1, "blas"):
-            new_lines = self._prepare(lines, baskets)
-            assert self._learned
-            _, parameters, combiner = self._learned
+            if self.encoder and (not last or last.encoder_helps):
+                self.progress(f"Encoding the names with {self.encoder}")
+                products = products.with_meanings(load_encoder(self.encoder).encode)
+            baskets = Baskets.of(lines, products, index_of(lines["customer"]))
+            learned = self._learned = last._replace(lines=lines) if last else self._tune(lines, baskets)
+            if not learned.encoder_helps:
+                baskets = replace(baskets, products=replace(products, meanings=None))
             if self.method in METHODS:
-                fitted = METHODS[self.method].fit(baskets, self.seed, parameters[self.method])
+                fitted = METHODS[self.method].fit(baskets, self.seed, learned.parameters[self.method])
                 if self.method == "content" and not fitted.table.nnz:
                     self.progress("No two products share a word, so content can only offer the best sellers")
                 bundles, model = single_bundles(fitted, baskets), fitted.cart_model()
             else:
-                bundles, model = combiner.fit(baskets, new_lines)
-        cap = self.max_size or size_cap(baskets.sizes)
+                bundles, model = learned.combiner.fit(baskets, lines[len(last.lines) :] if last else None)
+            cap = self.max_size or size_cap(baskets.sizes)
+            model.arrays.update(pack_answers(bundles, baskets, self.min_confidence, cap))
         model.arrays.update(products.arrays, customer_ids=baskets.customer_ids.array, **baskets.histories())
-        model.arrays.update(pack_answers(bundles, baskets, self.min_confidence, cap))
-        model.meta.update(method=self.method, tuned=parameters, max_bundle_size=cap)
+        model.meta.update(
+            method=self.method, tuned=learned.parameters, encoder_kept=learned.encoder_helps, max_bundle_size=cap
+        )
         return model
 
     def evaluate(self, predictor: BundlePredictor, split: Split[Sales]) -> list[Score]:
@@ -112,19 +125,19 @@ class BundleTrainer(Trainer[Sales, BundlePredictor]):
         scores = []
         for task, measure in (("bundle", "precision"), ("cart", "hit_rate"), ("personal cart", "hit_rate")):
             if len(tally := board.model[task]):
-                value, naive = (found.estimates()[measure].value for found in (tally, board.popularity[task]))
-                scores.append(Score(f"{task} {measure.replace('_', ' ')}@{tally.k}", value, "popularity", naive))
+                model, naive = (found.estimates()[measure] for found in (tally, board.popularity[task]))
+                name = f"{task} {measure.replace('_', ' ')}@{tally.k}"
+                scores.append(Score(name, model.value, "popularity", naive.value, standard_error=model.standard_error))
         return scores
 
-    def _prepare(self, lines: pl.DataFrame, baskets: Baskets) -> pl.DataFrame | None:
-        """Keep what the last fit learned if `lines` only adds later orders to it, and return those. Else tune anew."""
-        last = self._learned
-        if last and len(lines) > len(last.lines) and lines.head(len(last.lines)).equals(last.lines):
-            self._learned = last._replace(lines=lines)
-            return lines[len(last.lines) :]
+    def _tune(self, lines: pl.DataFrame, baskets: Baskets) -> _Learned:
+        encoder_helps = bool(self.encoder) and meanings_help(baskets, self.seed)
+        if self.encoder:
+            self.progress(
+                "The encoder helps, and is kept" if encoder_helps else "The encoder does not help, and is left out"
+            )
         tuned = self.method if self.method in METHODS else "ease"
         if self.trials > 1 and METHODS[tuned].ranges:
             self.progress(f"Tuning {tuned}, {self.trials} trials")
         parameters = {tuned: tune(METHODS[tuned], baskets, self.trials, self.seed)}
-        self._learned = _Learned(lines, parameters, Combiner(self.method, parameters, self.seed, self.progress))
-        return None
+        return _Learned(lines, parameters, encoder_helps, Combiner(self.method, parameters, self.seed, self.progress))

@@ -1,17 +1,19 @@
 """Fits a `Blend` by Adam, to the cross-entropy of a softmax over each shortlist."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from endcap_services.predictors.bundles.scorer import Blend, softmax, squash
 from endcap_services.predictors.bundles.tables import Floats
 from endcap_training.bundles.combining.examples import Examples
 
 _BATCH = 64
-_EPOCHS = 12
-_MIN_STEPS, _MAX_STEPS = 300, 4000
-_RATE = 0.004
-_DECAY = 0.2
-_DROPOUT = 0.0
+_EPOCHS = 15
+_MIN_STEPS, _MAX_STEPS = 100, 2000
+_RATE = 0.01
+_DECAY = 0.1
+#: Inputs wait as 16-bit integers in steps of this size, which NumPy widens far faster than 16-bit floats.
+_STEP = np.float32(1 / 512)
 
 
 def fit_blend(examples: Examples, units: int, seed: int) -> Blend:
@@ -26,16 +28,17 @@ def fit_blend(examples: Examples, units: int, seed: int) -> Blend:
     # A feature that never varied here must count for nothing when it does.
     gain = np.divide(1, np.maximum(spread, 0.1), out=np.zeros_like(spread), where=spread > 1e-3)
 
-    inputs = np.empty_like(examples.features)
+    inputs = np.empty(examples.features.shape, np.int16)
     for start in range(0, len(inputs), 1000):
         part = slice(start, start + 1000)
-        inputs[part] = (squash(examples.features[part].astype(np.float32), scale) - mean) * gain
-    linear, hidden, bias, output = _descend(examples._replace(features=inputs), units, rng)
+        standard = (squash(examples.features[part].astype(np.float32), scale) - mean) * (gain / _STEP)
+        inputs[part] = standard.round().clip(-32_000, 32_000)
+    linear, hidden, bias, output = _descend(inputs, examples, units, rng)
     hidden = hidden * gain[:, None]
     return Blend(scale, linear * gain, hidden, bias - mean @ hidden, output)
 
 
-def _descend(examples: Examples, units: int, rng: np.random.Generator) -> list[Floats]:
+def _descend(stored: NDArray[np.int16], examples: Examples, units: int, rng: np.random.Generator) -> list[Floats]:
     questions, _, width = examples.features.shape
     # The first feature is the shortlist's own order, so a shop with few orders starts from a sound ranking.
     starts = (
@@ -47,10 +50,10 @@ def _descend(examples: Examples, units: int, rng: np.random.Generator) -> list[F
     weights = linear, hidden, bias, output = [start.astype(np.float32) for start in starts]
     means, squares = ([np.zeros_like(weight) for weight in weights] for _ in range(2))
     labels = examples.labels / (examples.labels.sum() / questions * _BATCH)
-    steps = int(np.clip(_EPOCHS * questions // _BATCH, _MIN_STEPS, _MAX_STEPS))
+    steps = int(np.clip(_EPOCHS * questions // _BATCH, _MIN_STEPS, _MAX_STEPS if units else _MAX_STEPS // 3))
     order = np.concatenate([rng.permutation(questions) for _ in range(1 + steps * _BATCH // questions)])
     for step, batch in enumerate(order[: steps * _BATCH].reshape(steps, _BATCH), 1):
-        inputs = examples.features[batch].astype(np.float32).reshape(-1, width)
+        inputs = stored[batch].reshape(-1, width) * _STEP
         active = np.maximum(inputs @ hidden + bias, 0)
         logits = (inputs @ linear + active @ output).reshape(_BATCH, -1)
         shares = softmax(np.where(examples.present[batch], logits, -np.inf))

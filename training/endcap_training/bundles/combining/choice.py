@@ -32,7 +32,7 @@ class Choice(NamedTuple):
 
 
 def choose(periods: Sequence[Period], favourite: str, seed: int) -> Choice:
-    """`favourite` stands unless another beats it by more than a standard error. The winner is refitted on all."""
+    """`favourite` stands unless another beats it by more than noise. The winner is refitted on all."""
     latest = periods[-1]
     results = dict(latest.singles)
     earlier = Examples.answerable([period.examples for period in periods[:-1]])
@@ -45,7 +45,9 @@ def choose(periods: Sequence[Period], favourite: str, seed: int) -> Choice:
     else:
         favourite = _SAFEST_SINGLE
     del earlier
-    ahead = [name for name in results if _clearly_positive(results[name] - results[favourite], latest.groups)]
+    leads = {name: _lead(found - results[favourite], latest.groups) for name, found in results.items()}
+    # The combinations are so alike that a small lead is luck. A single method's shows that combining has failed.
+    ahead = [name for name, lead in leads.items() if lead > (2 if name in SCORERS else 1)]
     name = max(ahead, key=lambda name: results[name].sum(), default=favourite)
     scores = {name: float(found.sum() / (latest.weight or 1)) for name, found in results.items()}
     return Choice(name, refit(periods, name, seed) if name in SCORERS else None, scores)
@@ -63,6 +65,7 @@ def _fit(examples: Examples, names: Sequence[str], seed: int) -> dict[str, Score
     return {name: Scorer(blend(SCORERS[name][0]), ranker(SCORERS[name][1])) for name in names}
 
 
-def _clearly_positive(differences: Floats, groups: Rows) -> bool:
+def _lead(differences: Floats, groups: Rows) -> float:
+    """The mean difference, in standard errors."""
     totals = np.bincount(np.unique(groups, return_inverse=True)[1], differences)
-    return len(totals) > 1 and bool(totals.mean() > totals.std(ddof=1) / len(totals) ** 0.5 + 1e-9)
+    return float(totals.mean() / (totals.std(ddof=1) / len(totals) ** 0.5 + 1e-6)) if len(totals) > 1 else 0

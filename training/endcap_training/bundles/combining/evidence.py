@@ -48,6 +48,8 @@ _BUNDLE_PRIOR = {
 }
 _TASTE_WIDTH = 32
 _MAX_THREADS = 4
+#: Item2Vec is the slowest method and adds the least, so here it reads only about this many lines.
+_ITEM2VEC_TOKENS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,8 @@ class Evidence:
 def _learn(
     baskets: Baskets, parameters: Mapping[str, Parameters], seed: int, width: int
 ) -> tuple[dict[str, Fitted], dict[str, sparse.csr_array]]:
+    epochs = int(np.clip(_ITEM2VEC_TOKENS // baskets.matrix.nnz, 1, 5))
+    parameters = {"item2vec": METHODS["item2vec"].defaults() | {"epochs": epochs}, **parameters}
     profiles = baskets.profiles
     per_customer = 1 / np.sqrt(np.maximum(np.diff(profiles.indptr), 1), dtype=np.float32)
     jobs: dict[str, Callable[[], sparse.csr_array]] = {

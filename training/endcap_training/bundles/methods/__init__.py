@@ -10,11 +10,11 @@ from scipy import sparse
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.bundles import Reason
 from endcap_training.bundles.baskets import Baskets
-from endcap_training.bundles.methods.apriori import apriori, no_rules
-from endcap_training.bundles.methods.content import content
-from endcap_training.bundles.methods.counting import cosine
-from endcap_training.bundles.methods.ease import ease
-from endcap_training.bundles.methods.embeddings import als, item2vec
+from endcap_training.bundles.methods.apriori import no_rules, shop_rules
+from endcap_training.bundles.methods.content import fit_content
+from endcap_training.bundles.methods.counting import fit_cosine
+from endcap_training.bundles.methods.ease import fit_ease
+from endcap_training.bundles.methods.embeddings import fit_als, fit_item2vec
 from endcap_training.bundles.neighbours import as_links, no_neighbours, width_for
 
 Parameters = dict[str, Any]
@@ -61,7 +61,7 @@ class Method:
 
 
 def _rules(baskets: Baskets, width: int, seed: int, *, min_orders: int, max_length: int) -> Fitted:
-    rules, products = apriori(baskets, min_orders=min_orders, max_length=max_length), len(baskets.products)
+    rules, products = shop_rules(baskets, min_orders=min_orders, max_length=max_length), len(baskets.products)
     return Fitted(rules.pair_table(products, width), Reason.BOUGHT_TOGETHER, rules.pack(products))
 
 
@@ -72,18 +72,21 @@ def _nothing(baskets: Baskets, width: int, seed: int) -> sparse.csr_array:
 _HALF_LIFE = Range(120.0, 14.0, 1000.0)
 
 METHODS = {
-    "ease": Method(ease, {"half_life": _HALF_LIFE, "damping": Range(0.5, 0.0, 1.0), "ridge": Range(5.0, 0.5, 500.0)}),
+    "ease": Method(
+        fit_ease, {"half_life": _HALF_LIFE, "damping": Range(0.5, 0.0, 1.0), "ridge": Range(5.0, 0.5, 500.0)}
+    ),
     "cosine": Method(
-        cosine, {"half_life": _HALF_LIFE, "damping": Range(1.0, 0.0, 1.5), "shrink": Range(2.0, 0.1, 100.0)}
+        fit_cosine, {"half_life": _HALF_LIFE, "damping": Range(1.0, 0.0, 1.5), "shrink": Range(2.0, 0.1, 100.0)}
     ),
     "als": Method(
-        als, {"factors": Range(96, 16, 256), "ridge": Range(10.0, 0.1, 100.0), "alpha": Range(30.0, 1.0, 200.0)}
+        fit_als, {"factors": Range(96, 16, 256), "ridge": Range(10.0, 0.1, 100.0), "alpha": Range(30.0, 1.0, 200.0)}
     ),
     "item2vec": Method(
-        item2vec, {"dimensions": Range(48, 16, 128), "epochs": Range(5, 3, 30), "ns_exponent": Range(0.5, -0.5, 1.0)}
+        fit_item2vec,
+        {"dimensions": Range(48, 16, 128), "epochs": Range(5, 3, 30), "ns_exponent": Range(0.5, -0.5, 1.0)},
     ),
     "apriori": Method(_rules, {"min_orders": Range(5, 2, 100), "max_length": Range(3, 2, 4)}),
-    "content": Method(content, {"sharpness": Range(2.0, 1.0, 6.0)}, Reason.SIMILAR_PRODUCT),
+    "content": Method(fit_content, {"sharpness": Range(2.0, 1.0, 6.0)}, Reason.SIMILAR_PRODUCT),
     # Two baselines. They link no products, so the best sellers fill their answers.
     "repeat": Method(_nothing, reason=Reason.BOUGHT_BEFORE),
     "popularity": Method(_nothing, reason=Reason.POPULAR),

@@ -69,7 +69,7 @@ class RuleSet:
         return (self.orders / (self.antecedent_orders + PRIOR_ORDERS)).astype(np.float32)
 
 
-def apriori(baskets: Baskets, *, min_orders: int, max_length: int) -> RuleSet:
+def shop_rules(baskets: Baskets, *, min_orders: int, max_length: int) -> RuleSet:
     """The rules of a shop's ordinary orders. One bulk order of 500 products would add 20 million triples."""
     return mine_rules(baskets.matrix[baskets.sizes <= bulk_size(baskets.sizes)], min_orders, max_length)
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from endcap_services.predictors.bundles.content import content_similarity
 from endcap_services.predictors.bundles.tables import Floats
 from endcap_training.bundles.baskets import Baskets
-from endcap_training.bundles.neighbours import BLOCK_ENTRIES, row_numbers, scale_rows, strongest, top_products
+from endcap_training.bundles.neighbours import BLOCK_ENTRIES, nearest, row_numbers, scale_rows, strongest, top_products
 from endcap_training.bundles.products import Products
 
 #: A word finds this many of the products that have it, the best sellers first, for each neighbour that is wanted.
@@ -15,7 +15,7 @@ _HOLDERS_PER_NEIGHBOUR = 3
 _CODE_REACH = 20
 
 
-def content(baskets: Baskets, width: int, seed: int, *, sharpness: float) -> sparse.csr_array:
+def fit_content(baskets: Baskets, width: int, seed: int, *, sharpness: float) -> sparse.csr_array:
     """`sharpness` decides how far one close match outweighs several loose ones."""
     appeal = np.where(baskets.sold, baskets.popularity + 1e-9, 0)
     return alike(baskets.products, appeal, width).power(sharpness)
@@ -26,14 +26,19 @@ def alike(products: Products, appeal: Floats, width: int) -> sparse.csr_array:
     words, prices = products.words, products.prices
     holders = strongest(scale_rows(words.sign(), appeal).T.tocsr(), _HOLDERS_PER_NEIGHBOUR * width)
     table = top_products(words, holders.sign().multiply(words.T).tocsr(), width)
+    meanings = products.meanings
+    if meanings is not None:
+        table = table + nearest(meanings * (appeal > 0)[:, None], width, seed=0)
     # The search passed over some holders of the common words, so its cosines are too low.
     rows = row_numbers(table)
-    step = BLOCK_ENTRIES // 16
+    step = BLOCK_ENTRIES // 64
     for start in range(0, table.nnz, step):
         own, other = rows[start : start + step], table.indices[start : start + step]
         cosines = words[own].multiply(words[other]).sum(axis=1)
+        if meanings is not None:
+            cosines = (cosines + np.einsum("ij,ij->i", meanings[own], meanings[other]).clip(0)) / 2
         table.data[start : start + step] = content_similarity(cosines, prices[own], prices[other])
-    return table
+    return strongest(table, width)
 
 
 def code_neighbours(sold: NDArray[np.bool_]) -> sparse.csr_array:

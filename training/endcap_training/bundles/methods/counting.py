@@ -12,7 +12,7 @@ from endcap_training.bundles.neighbours import scale_rows, top_products
 PRIOR_ORDERS = 2
 
 
-def cosine(
+def fit_cosine(
     baskets: Baskets, width: int, seed: int, *, half_life: float, damping: float, shrink: float
 ) -> sparse.csr_array:
     """Item-item collaborative filtering."""

@@ -19,7 +19,7 @@ GROUP_PRODUCTS = 640
 _DROPOUT = 0.3
 
 
-def ease(
+def fit_ease(
     baskets: Baskets, width: int, seed: int, *, half_life: float, damping: float, ridge: float
 ) -> sparse.csr_array:
     return regress(baskets.matrix, baskets.weights(half_life, damping), ridge, width)

@@ -16,7 +16,7 @@ _SENTENCE_LENGTH = 40
 _MIN_TOKENS = 100_000
 
 
-def als(baskets: Baskets, width: int, seed: int, *, factors: int, ridge: float, alpha: float) -> sparse.csr_array:
+def fit_als(baskets: Baskets, width: int, seed: int, *, factors: int, ridge: float, alpha: float) -> sparse.csr_array:
     """Entry (i, j) is j's score for a basket of i alone, folded in by least squares, so a cart's scores add up."""
     several = baskets.sizes > 1
     if not several.any():
@@ -31,7 +31,7 @@ def als(baskets: Baskets, width: int, seed: int, *, factors: int, ridge: float, 
     return nearest(linalg.solve_triangular(root, vectors.T, lower=True).T.astype(np.float32), width, seed)
 
 
-def item2vec(
+def fit_item2vec(
     baskets: Baskets, width: int, seed: int, *, dimensions: int, epochs: int, ns_exponent: float
 ) -> sparse.csr_array:
     """Skip-gram over shuffled baskets. Input plus output vectors are close for products that are bought together."""
