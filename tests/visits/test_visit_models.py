@@ -132,6 +132,7 @@ def test_the_number_of_threads_does_not_change_the_model(monkeypatch):
 def rating_model(frame, businesses=None):
     """(user ids, business ids) → ratings, from the rating part alone."""
     _, log, _ = logs.read(frame, businesses)
+    log = ratings.rated(log)
     model = RatingModel(ratings.fit_rating_model(log, ratings.tune_ratings(log, 0), 1_000, 0))
     return lambda users, places: model.predict(log.user_ids.rows(users), log.business_ids.rows(places)).ratings
 

@@ -80,7 +80,7 @@ def test_candidates_agree_with_dense_algebra(log, graph):
 
 
 def test_folds_hold_out_each_row_once_and_no_visit_is_drawn_as_a_non_visit(log):
-    folds = [log.fold(number) for number in range(10)]
+    folds = [log.fold(number) for number in range(1, 11)]
     assert (sum(fold.held_out.matrix for fold in folds) != log.matrix).nnz == 0
     for fold in folds:
         assert (fold.seen.matrix + fold.held_out.matrix != log.matrix).nnz == 0

@@ -33,13 +33,16 @@ class Log:
     listed_categories: sparse.csr_array
     #: The lowest and highest rating, or None where there are no ratings.
     scale: tuple[float, float] | None
+    #: Adds a last user and a last business with no id and no rows. A model's rows for them then answer for UNKNOWN,
+    #: and come out just like those of an id whose rows are all held out.
+    strangers: bool = False
 
     def __len__(self) -> int:
         return self.frame.height
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.user_ids), len(self.business_ids)
+        return len(self.user_ids) + self.strangers, len(self.business_ids) + self.strangers
 
     @property
     def is_timed(self) -> bool:
@@ -68,17 +71,20 @@ class Log:
     @cached_property
     def categories(self) -> sparse.csr_array:
         """(businesses, categories) ones. A business whose reviews are all held out has only its listed categories."""
-        reviewed = np.bincount(self.businesses, minlength=self.shape[1]) > 0
+        reviewed = np.bincount(self.businesses, minlength=len(self.business_ids)) > 0
         both = (self.reviewed_categories * reviewed[:, None] + self.listed_categories).tocsr()
+        both.resize((self.shape[1], both.shape[1]))
         return both.sign()
 
     def take(self, chosen: NDArray[np.bool_] | pl.Expr) -> "Log":
         return replace(self, frame=self.frame.filter(chosen))
 
     def fold(self, number: int) -> "Fold":
-        """Fold 0 holds out the latest tenth. The others each hold out a different tenth, spread evenly over time."""
-        position, cut = np.arange(len(self)), len(self) - max(1, len(self) // FOLDS)
-        held_out = (position < cut) & (position % (FOLDS - 1) == number - 1) if number else position >= cut
+        """Fold 0 holds out the latest tenth. Folds 1 to 10 share out all the rows at random."""
+        if number:
+            held_out = np.random.default_rng(0).permutation(len(self)) % FOLDS == number - 1
+        else:
+            held_out = np.arange(len(self)) >= len(self) - max(1, len(self) // FOLDS)
         return Fold(self.take(~held_out), self.take(held_out))
 
     def folds_for(self, rows: int, most: int = FOLDS) -> int:
@@ -103,5 +109,6 @@ def latest_first(owners: Rows, values: NDArray[Any], count: int) -> tuple[Rows, 
 
 
 def checked_users(log: Log, seed: int) -> NDArray[np.bool_]:
-    """The seeded fifth of the users whose examples check a learner instead of teaching it."""
-    return np.asarray(np.random.default_rng(seed).permutation(len(log.user_ids)) % 5 == 0)
+    """The users whose examples check a learner instead of teaching it: a fifth, or a tenth of a large log's."""
+    one_in = 10 if len(log) > 100_000 else 5
+    return np.asarray(np.random.default_rng(seed).permutation(len(log.user_ids)) % one_in == 0)

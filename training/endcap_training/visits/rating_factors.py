@@ -33,7 +33,7 @@ class RatingSettings:
     business_penalty: float = 8
     category_penalty: float = 20
     graph_penalty: float = 80
-    latent_penalty: float = 12
+    latent_penalty: float = np.inf
     #: How many times a rating's weight halves between the log's last day and its first.
     halvings: float = 0
 
@@ -43,7 +43,6 @@ class RatingSettings:
 
 
 class Factors(NamedTuple):
-    mean: float
     #: A business's bias includes the mean. A prior is the shared part of a bias.
     biases: Vectors
     priors: Vectors
@@ -93,12 +92,11 @@ class FactorFitter:
 
     def fit(self, settings: RatingSettings) -> Factors:
         log, weights = self.log, settings.weights(self.log.ages)
-        mean = float(np.average(self.ratings, weights=weights))
-        biases, priors = self._biases(settings, weights, mean)
+        biases, priors = self._biases(settings, weights)
         residuals = self.ratings - biases.users[log.users] - biases.businesses[log.businesses]
-        return Factors(mean, biases, priors, self._latent(residuals, weights, settings.latent_penalty))
+        return Factors(biases, priors, self._latent(residuals, weights, settings.latent_penalty))
 
-    def _biases(self, settings: RatingSettings, weights: Floats, mean: float) -> tuple[Vectors, Vectors]:
+    def _biases(self, settings: RatingSettings, weights: Floats) -> tuple[Vectors, Vectors]:
         """One ridge regression over all the effects, solved by conjugate gradients without forming its matrix."""
         log, (users, businesses) = self.log, self.log.shape
         shared = settings.graph_penalty**-0.5
@@ -109,6 +107,7 @@ class FactorFitter:
                         sparse.eye_array(users) * settings.user_penalty**-0.5,
                         normalized(log.matrix, 0.5, 0) * shared,
                         sparse.csr_array(self.areas.users) * shared,
+                        _by_count(log.matrix.sum(1)),
                     ]
                 ),
                 sparse.hstack(
@@ -116,6 +115,7 @@ class FactorFitter:
                         sparse.eye_array(businesses) * settings.business_penalty**-0.5,
                         normalized(log.matrix.T, 0.5, 0) * shared,
                         sparse.csr_array(self.areas.businesses) * shared,
+                        _by_count(log.matrix.sum(0)),
                         self._category_effects * settings.category_penalty**-0.5,
                     ]
                 ),
@@ -128,7 +128,7 @@ class FactorFitter:
         def back(values: Floats) -> Floats:
             return np.asarray(design.T @ (rows.T @ (weights * values)))
 
-        size = design.shape[1]
+        mean, size = np.average(self.ratings, weights=weights), design.shape[1]
         normal = LinearOperator((size, size), lambda effects: effects + back(rows @ (design @ effects)), dtype=float)
         diagonal = 1 + design.power(2).T @ (rows.T @ weights)
         effects, _ = cg(normal, back(self.ratings - mean), rtol=1e-3, maxiter=40, M=sparse.diags_array(1 / diagonal))
@@ -157,3 +157,9 @@ class FactorFitter:
             users = solve(trust, target, businesses)
             businesses = solve(trust.T, target.T, users)
         return Vectors(users * spread, businesses)
+
+
+def _by_count(counts: Floats) -> sparse.csr_array:
+    """An effect for each doubling of the number of ratings: seldom-rated businesses tend to be rated differently."""
+    doublings = np.log2(np.maximum(counts, 1)).astype(int)
+    return ones(np.arange(len(counts)), doublings, (len(counts), doublings.max() + 1)) * 0.2

@@ -55,12 +55,11 @@ def rating_tables(fitter: FactorFitter, settings: RatingSettings, seed: int) -> 
     of_nodes = {"bias": factors.biases, "prior": factors.priors, "ratings": Vectors(*map(np.log1p, counts))}
     tables, rows = {}, (log.users, log.businesses)
     for side, name in enumerate(("rater", "rated")):
-        # The added row is for unknown ids. It comes out just like that of an id whose ratings are all held out.
-        own, partners, count = rows[side], rows[1 - side], log.shape[side] + 1
+        own, partners, count = rows[side], rows[1 - side], log.shape[side]
         columns = {
-            "bias": np.append(factors.biases[side], factors.mean if side else 0),
-            "ratings": np.append(counts[side], 0),
-            "prior": np.append(factors.priors[side], 0),
+            "bias": factors.biases[side],
+            "ratings": counts[side],
+            "prior": factors.priors[side],
             "idle": youngest(own, log.ages, count),
             "span": 1 - youngest(own, 1 - log.ages, count) - youngest(own, log.ages, count),
         }
@@ -70,10 +69,10 @@ def rating_tables(fitter: FactorFitter, settings: RatingSettings, seed: int) -> 
             columns[f"partners_{column}"] = _means(own, values[1 - side][partners], count)
             columns[f"peers_{column}"] = _means(own, peers[partners], count)
         for column, averages in of_categories.items():
-            columns[column] = np.append(averages, 0) if side else _means(own, averages[partners], count)
+            columns[column] = averages if side else _means(own, averages[partners], count)
         tables[f"{name}_profiles"] = np.stack([columns[column] for column in PROFILE], axis=1, dtype=np.float32)
         for kind in VECTORS:
-            tables[f"{name}_{kind}"] = np.pad(vectors[kind][side], ((0, 1), (0, 0))).astype(np.float32)
+            tables[f"{name}_{kind}"] = vectors[kind][side].astype(np.float32)
     return tables
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.visits.arrays import Floats
 from endcap_services.predictors.visits.ratings import FEATURES, rating_features
-from endcap_training.visits.log import Log, checked_users
+from endcap_training.visits.log import Fold, Log, checked_users
 from endcap_training.visits.rating_factors import FactorFitter, RatingSettings
 from endcap_training.visits.rating_profiles import rating_tables
 from endcap_training.visits.search import in_parallel, tune
@@ -20,26 +20,30 @@ _TREES = {"objective": "l2", "learning_rate": 0.05, "num_leaves": 20, "lambda_l2
 
 
 def rated(log: Log) -> Log:
-    return log.take(pl.col("rating").is_not_null())
+    """The rows with a rating."""
+    return replace(log.take(pl.col("rating").is_not_null()), strangers=True)
 
 
 def tune_ratings(log: Log, seed: int) -> RatingSettings:
-    """The settings with the least squared error on the latest ratings of a `rated` log."""
-    seen, held_out = log.fold(0)
-    fitter, truth = FactorFitter(seen, seed), held_out.frame["rating"].to_numpy()
-    choices: dict[str, tuple[float, ...]] = {
-        "halvings": (2, 5, 12) if log.is_timed else (0,),
+    """The settings with the least squared error on held-out ratings of a `rated` log.
+
+    Only the latest ratings can show whether older ones should count for less. The penalties are tuned on a tenth from
+    all of the log's time, since one period's raters may be unlike the rest.
+    """
+
+    def tuned(settings: RatingSettings, fold: Fold, choices: dict[str, tuple[float, ...]]) -> RatingSettings:
+        fitter, truth = FactorFitter(fold.seen, seed), fold.held_out.frame["rating"].to_numpy()
+        return tune(settings, choices, lambda trial: np.mean((fitter.fit(trial).predict(fold.held_out) - truth) ** 2), 0.001)
+
+    penalties = {
         "user_penalty": (1, 2.5, 10),
         "business_penalty": (1.5, 4, 16),
         "category_penalty": (5, 80, np.inf),
         "graph_penalty": (20, np.inf),
-        "latent_penalty": (1, 2.5, 6, 25, np.inf),
+        "latent_penalty": (1, 2.5, 6, 15),
     }
-
-    def loss(settings: RatingSettings) -> float:
-        return float(np.mean((fitter.fit(settings).predict(held_out) - truth) ** 2))
-
-    return tune(RatingSettings(), choices, loss, 0.001)
+    settings = tuned(RatingSettings(), log.fold(1), penalties)
+    return tuned(settings, log.fold(0), {"halvings": (2, 5, 12)}) if log.is_timed else settings
 
 
 def fit_rating_model(log: Log, settings: RatingSettings, examples: int, seed: int) -> Artifact:
@@ -55,7 +59,7 @@ def fit_rating_model(log: Log, settings: RatingSettings, examples: int, seed: in
         return rating_features(tables_of(seen), held_out.users, held_out.businesses), held_out.frame
 
     if len(log) >= _MIN_TREE_RATINGS:
-        parts, frames = zip(*in_parallel(out_of_fold, range(log.folds_for(examples))), strict=True)
+        parts, frames = zip(*in_parallel(out_of_fold, range(1, 1 + log.folds_for(examples))), strict=True)
         features, frame = np.concatenate(parts), pl.concat(frames)
         errors, weights = frame["rating"].to_numpy() - features[:, 0], settings.weights(frame["age"].to_numpy())
         checked = checked_users(log, seed)[frame["user"].to_numpy()]
