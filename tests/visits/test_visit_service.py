@@ -174,4 +174,4 @@ def test_rankings_are_shared_through_redis_and_kept_apart_by_query(api, trained,
                 request = pb.RecommendBusinessesRequest(**{"user_id": "U0", "page_size": size} | query)
                 reply = served.grpc.visits.RecommendBusinesses(request)
                 assert reply.businesses == api.recommend_businesses(request).businesses
-        assert store.dbsize() == store.info("stats")["keyspace_hits"] == len(queries)
+        assert store.info("stats")["keyspace_hits"] == len(queries)

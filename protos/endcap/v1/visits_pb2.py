@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x65ndcap/v1/visits.proto\x12\tendcap.v1\"N\n\x13PredictVisitRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x13\n\x0b\x62usiness_id\x18\x02 \x01(\t\x12\x11\n\tbase_rate\x18\x03 \x01(\x01\"}\n\x14PredictVisitResponse\x12\x13\n\x0bprobability\x18\x01 \x01(\x02\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x12\n\nwill_visit\x18\x05 \x01(\x08\"1\n\tVisitPair\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x13\n\x0b\x62usiness_id\x18\x02 \x01(\t\"S\n\x19\x42\x61tchPredictVisitsRequest\x12#\n\x05pairs\x18\x01 \x03(\x0b\x32\x14.endcap.v1.VisitPair\x12\x11\n\tbase_rate\x18\x02 \x01(\x01\"J\n\x0fVisitPrediction\x12\x13\n\x0bprobability\x18\x01 \x01(\x02\x12\x12\n\nwill_visit\x18\x02 \x01(\x08\x12\x0e\n\x06source\x18\x03 \x01(\t\"{\n\x1a\x42\x61tchPredictVisitsResponse\x12/\n\x0bpredictions\x18\x01 \x03(\x0b\x32\x1a.endcap.v1.VisitPrediction\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\"\x85\x01\n\x1aRecommendBusinessesRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x1b\n\x13recent_business_ids\x18\x02 \x03(\t\x12\x12\n\ncategories\x18\x03 \x03(\t\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\"I\n\x13RecommendedBusiness\x12\x13\n\x0b\x62usiness_id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x0e\n\x06source\x18\x03 \x01(\t\"\xe2\x01\n\x1bRecommendBusinessesResponse\x12\x32\n\nbusinesses\x18\x01 \x03(\x0b\x32\x1e.endcap.v1.RecommendedBusiness\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x17\n\x0fnext_page_token\x18\x05 \x01(\t\x12\x1c\n\x14unknown_business_ids\x18\x06 \x03(\t\x12\x1a\n\x12unknown_categories\x18\x07 \x03(\t\"<\n\x14PredictRatingRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x13\n\x0b\x62usiness_id\x18\x02 \x01(\t\"e\n\x15PredictRatingResponse\x12\x0e\n\x06rating\x18\x01 \x01(\x01\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\"N\n\x18PredictCategoriesRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x13\n\x0bmax_results\x18\x03 \x01(\x05\";\n\x12\x43\x61tegoryPrediction\x12\x10\n\x08\x63\x61tegory\x18\x01 \x01(\t\x12\x13\n\x0bprobability\x18\x02 \x01(\x02\"\x8c\x01\n\x19PredictCategoriesResponse\x12\x31\n\ncategories\x18\x01 \x03(\x0b\x32\x1d.endcap.v1.CategoryPrediction\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t2\xf5\x03\n\x0cVisitService\x12T\n\x0cPredictVisit\x12\x1e.endcap.v1.PredictVisitRequest\x1a\x1f.endcap.v1.PredictVisitResponse\"\x03\x90\x02\x01\x12\x66\n\x12\x42\x61tchPredictVisits\x12$.endcap.v1.BatchPredictVisitsRequest\x1a%.endcap.v1.BatchPredictVisitsResponse\"\x03\x90\x02\x01\x12i\n\x13RecommendBusinesses\x12%.endcap.v1.RecommendBusinessesRequest\x1a&.endcap.v1.RecommendBusinessesResponse\"\x03\x90\x02\x01\x12W\n\rPredictRating\x12\x1f.endcap.v1.PredictRatingRequest\x1a .endcap.v1.PredictRatingResponse\"\x03\x90\x02\x01\x12\x63\n\x11PredictCategories\x12#.endcap.v1.PredictCategoriesRequest\x1a$.endcap.v1.PredictCategoriesResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x65ndcap/v1/visits.proto\x12\tendcap.v1\"e\n\x13PredictVisitRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x13\n\x0b\x62usiness_id\x18\x02 \x01(\t\x12\x11\n\tbase_rate\x18\x03 \x01(\x01\x12\x15\n\rmodel_version\x18\x0f \x01(\t\"}\n\x14PredictVisitResponse\x12\x13\n\x0bprobability\x18\x01 \x01(\x02\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x12\n\nwill_visit\x18\x05 \x01(\x08\"1\n\tVisitPair\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x13\n\x0b\x62usiness_id\x18\x02 \x01(\t\"j\n\x19\x42\x61tchPredictVisitsRequest\x12#\n\x05pairs\x18\x01 \x03(\x0b\x32\x14.endcap.v1.VisitPair\x12\x11\n\tbase_rate\x18\x02 \x01(\x01\x12\x15\n\rmodel_version\x18\x0f \x01(\t\"J\n\x0fVisitPrediction\x12\x13\n\x0bprobability\x18\x01 \x01(\x02\x12\x12\n\nwill_visit\x18\x02 \x01(\x08\x12\x0e\n\x06source\x18\x03 \x01(\t\"{\n\x1a\x42\x61tchPredictVisitsResponse\x12/\n\x0bpredictions\x18\x01 \x03(\x0b\x32\x1a.endcap.v1.VisitPrediction\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\"\x9c\x01\n\x1aRecommendBusinessesRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x1b\n\x13recent_business_ids\x18\x02 \x03(\t\x12\x12\n\ncategories\x18\x03 \x03(\t\x12\x11\n\tpage_size\x18\x04 \x01(\x05\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\x15\n\rmodel_version\x18\x0f \x01(\t\"I\n\x13RecommendedBusiness\x12\x13\n\x0b\x62usiness_id\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x02\x12\x0e\n\x06source\x18\x03 \x01(\t\"\xfd\x01\n\x1bRecommendBusinessesResponse\x12\x32\n\nbusinesses\x18\x01 \x03(\x0b\x32\x1e.endcap.v1.RecommendedBusiness\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x17\n\x0fnext_page_token\x18\x05 \x01(\t\x12\x1c\n\x14unknown_business_ids\x18\x06 \x03(\t\x12\x1a\n\x12unknown_categories\x18\x07 \x03(\t\x12\x19\n\x11recommendation_id\x18\x0f \x01(\t\"S\n\x14PredictRatingRequest\x12\x0f\n\x07user_id\x18\x01 \x01(\t\x12\x13\n\x0b\x62usiness_id\x18\x02 \x01(\t\x12\x15\n\rmodel_version\x18\x0f \x01(\t\"e\n\x15PredictRatingResponse\x12\x0e\n\x06rating\x18\x01 \x01(\x01\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\"e\n\x18PredictCategoriesRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0f\n\x07user_id\x18\x02 \x01(\t\x12\x13\n\x0bmax_results\x18\x03 \x01(\x05\x12\x15\n\rmodel_version\x18\x0f \x01(\t\";\n\x12\x43\x61tegoryPrediction\x12\x10\n\x08\x63\x61tegory\x18\x01 \x01(\t\x12\x13\n\x0bprobability\x18\x02 \x01(\x02\"\x8c\x01\n\x19PredictCategoriesResponse\x12\x31\n\ncategories\x18\x01 \x03(\x0b\x32\x1d.endcap.v1.CategoryPrediction\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t2\xf5\x03\n\x0cVisitService\x12T\n\x0cPredictVisit\x12\x1e.endcap.v1.PredictVisitRequest\x1a\x1f.endcap.v1.PredictVisitResponse\"\x03\x90\x02\x01\x12\x66\n\x12\x42\x61tchPredictVisits\x12$.endcap.v1.BatchPredictVisitsRequest\x1a%.endcap.v1.BatchPredictVisitsResponse\"\x03\x90\x02\x01\x12i\n\x13RecommendBusinesses\x12%.endcap.v1.RecommendBusinessesRequest\x1a&.endcap.v1.RecommendBusinessesResponse\"\x03\x90\x02\x01\x12W\n\rPredictRating\x12\x1f.endcap.v1.PredictRatingRequest\x1a .endcap.v1.PredictRatingResponse\"\x03\x90\x02\x01\x12\x63\n\x11PredictCategories\x12#.endcap.v1.PredictCategoriesRequest\x1a$.endcap.v1.PredictCategoriesResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,33 +42,33 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_VISITSERVICE'].methods_by_name['PredictCategories']._loaded_options = None
   _globals['_VISITSERVICE'].methods_by_name['PredictCategories']._serialized_options = b'\220\002\001'
   _globals['_PREDICTVISITREQUEST']._serialized_start=37
-  _globals['_PREDICTVISITREQUEST']._serialized_end=115
-  _globals['_PREDICTVISITRESPONSE']._serialized_start=117
-  _globals['_PREDICTVISITRESPONSE']._serialized_end=242
-  _globals['_VISITPAIR']._serialized_start=244
-  _globals['_VISITPAIR']._serialized_end=293
-  _globals['_BATCHPREDICTVISITSREQUEST']._serialized_start=295
-  _globals['_BATCHPREDICTVISITSREQUEST']._serialized_end=378
-  _globals['_VISITPREDICTION']._serialized_start=380
-  _globals['_VISITPREDICTION']._serialized_end=454
-  _globals['_BATCHPREDICTVISITSRESPONSE']._serialized_start=456
-  _globals['_BATCHPREDICTVISITSRESPONSE']._serialized_end=579
-  _globals['_RECOMMENDBUSINESSESREQUEST']._serialized_start=582
-  _globals['_RECOMMENDBUSINESSESREQUEST']._serialized_end=715
-  _globals['_RECOMMENDEDBUSINESS']._serialized_start=717
-  _globals['_RECOMMENDEDBUSINESS']._serialized_end=790
-  _globals['_RECOMMENDBUSINESSESRESPONSE']._serialized_start=793
-  _globals['_RECOMMENDBUSINESSESRESPONSE']._serialized_end=1019
-  _globals['_PREDICTRATINGREQUEST']._serialized_start=1021
-  _globals['_PREDICTRATINGREQUEST']._serialized_end=1081
-  _globals['_PREDICTRATINGRESPONSE']._serialized_start=1083
-  _globals['_PREDICTRATINGRESPONSE']._serialized_end=1184
-  _globals['_PREDICTCATEGORIESREQUEST']._serialized_start=1186
-  _globals['_PREDICTCATEGORIESREQUEST']._serialized_end=1264
-  _globals['_CATEGORYPREDICTION']._serialized_start=1266
-  _globals['_CATEGORYPREDICTION']._serialized_end=1325
-  _globals['_PREDICTCATEGORIESRESPONSE']._serialized_start=1328
-  _globals['_PREDICTCATEGORIESRESPONSE']._serialized_end=1468
-  _globals['_VISITSERVICE']._serialized_start=1471
-  _globals['_VISITSERVICE']._serialized_end=1972
+  _globals['_PREDICTVISITREQUEST']._serialized_end=138
+  _globals['_PREDICTVISITRESPONSE']._serialized_start=140
+  _globals['_PREDICTVISITRESPONSE']._serialized_end=265
+  _globals['_VISITPAIR']._serialized_start=267
+  _globals['_VISITPAIR']._serialized_end=316
+  _globals['_BATCHPREDICTVISITSREQUEST']._serialized_start=318
+  _globals['_BATCHPREDICTVISITSREQUEST']._serialized_end=424
+  _globals['_VISITPREDICTION']._serialized_start=426
+  _globals['_VISITPREDICTION']._serialized_end=500
+  _globals['_BATCHPREDICTVISITSRESPONSE']._serialized_start=502
+  _globals['_BATCHPREDICTVISITSRESPONSE']._serialized_end=625
+  _globals['_RECOMMENDBUSINESSESREQUEST']._serialized_start=628
+  _globals['_RECOMMENDBUSINESSESREQUEST']._serialized_end=784
+  _globals['_RECOMMENDEDBUSINESS']._serialized_start=786
+  _globals['_RECOMMENDEDBUSINESS']._serialized_end=859
+  _globals['_RECOMMENDBUSINESSESRESPONSE']._serialized_start=862
+  _globals['_RECOMMENDBUSINESSESRESPONSE']._serialized_end=1115
+  _globals['_PREDICTRATINGREQUEST']._serialized_start=1117
+  _globals['_PREDICTRATINGREQUEST']._serialized_end=1200
+  _globals['_PREDICTRATINGRESPONSE']._serialized_start=1202
+  _globals['_PREDICTRATINGRESPONSE']._serialized_end=1303
+  _globals['_PREDICTCATEGORIESREQUEST']._serialized_start=1305
+  _globals['_PREDICTCATEGORIESREQUEST']._serialized_end=1406
+  _globals['_CATEGORYPREDICTION']._serialized_start=1408
+  _globals['_CATEGORYPREDICTION']._serialized_end=1467
+  _globals['_PREDICTCATEGORIESRESPONSE']._serialized_start=1470
+  _globals['_PREDICTCATEGORIESRESPONSE']._serialized_end=1610
+  _globals['_VISITSERVICE']._serialized_start=1613
+  _globals['_VISITSERVICE']._serialized_end=2114
 # @@protoc_insertion_point(module_scope)

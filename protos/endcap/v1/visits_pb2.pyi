@@ -27,22 +27,26 @@ class PredictVisitRequest(_message.Message):
     USER_ID_FIELD_NUMBER: _builtins.int
     BUSINESS_ID_FIELD_NUMBER: _builtins.int
     BASE_RATE_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
     """Required. The user."""
     business_id: _builtins.str
     """Required. The business."""
     base_rate: _builtins.float
     """The share of visits among the pairs that you ask about, above 0 and below 1. Zero means one half."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     def __init__(
         self,
         *,
         user_id: _builtins.str = ...,
         business_id: _builtins.str = ...,
         base_rate: _builtins.float = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rate", b"base_rate", "business_id", b"business_id", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rate", b"base_rate", "business_id", b"business_id", "model_version", b"model_version", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -122,8 +126,11 @@ class BatchPredictVisitsRequest(_message.Message):
 
     PAIRS_FIELD_NUMBER: _builtins.int
     BASE_RATE_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     base_rate: _builtins.float
     """As in PredictVisitRequest."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def pairs(self) -> _containers.RepeatedCompositeFieldContainer[Global___VisitPair]:
         """Required. At most 10,000."""
@@ -133,10 +140,11 @@ class BatchPredictVisitsRequest(_message.Message):
         *,
         pairs: _abc.Iterable[Global___VisitPair] | None = ...,
         base_rate: _builtins.float = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rate", b"base_rate", "pairs", b"pairs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rate", b"base_rate", "model_version", b"model_version", "pairs", b"pairs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -215,12 +223,15 @@ class RecommendBusinessesRequest(_message.Message):
     CATEGORIES_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
     """The user. Required unless there are recent visits."""
     page_size: _builtins.int
     """How many businesses to return, at most 100. Zero means 10."""
     page_token: _builtins.str
     """The last reply's `next_page_token`, with the same user, visits and categories. Empty means the first page."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def recent_business_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Visits that the model has not seen, oldest first; at most 500. They join the user's history for this call."""
@@ -237,10 +248,11 @@ class RecommendBusinessesRequest(_message.Message):
         categories: _abc.Iterable[_builtins.str] | None = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["categories", b"categories", "page_size", b"page_size", "page_token", b"page_token", "recent_business_ids", b"recent_business_ids", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["categories", b"categories", "model_version", b"model_version", "page_size", b"page_size", "page_token", b"page_token", "recent_business_ids", b"recent_business_ids", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -291,6 +303,7 @@ class RecommendBusinessesResponse(_message.Message):
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     UNKNOWN_BUSINESS_IDS_FIELD_NUMBER: _builtins.int
     UNKNOWN_CATEGORIES_FIELD_NUMBER: _builtins.int
+    RECOMMENDATION_ID_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     """The registry version that answered."""
     data_end_date: _builtins.str
@@ -299,6 +312,8 @@ class RecommendBusinessesResponse(_message.Message):
     """The source of the ranking's first business. Empty if it has none."""
     next_page_token: _builtins.str
     """Asks for the next page. Empty on the last; a ranking ends after 1,000 businesses."""
+    recommendation_id: _builtins.str
+    """New on each call. Send it to FeedbackService with what the customer did."""
     @_builtins.property
     def businesses(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecommendedBusiness]:
         """Best first. Never one that the user has visited, so a page may be short or empty."""
@@ -321,10 +336,11 @@ class RecommendBusinessesResponse(_message.Message):
         next_page_token: _builtins.str = ...,
         unknown_business_ids: _abc.Iterable[_builtins.str] | None = ...,
         unknown_categories: _abc.Iterable[_builtins.str] | None = ...,
+        recommendation_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["businesses", b"businesses", "data_end_date", b"data_end_date", "model_version", b"model_version", "next_page_token", b"next_page_token", "source", b"source", "unknown_business_ids", b"unknown_business_ids", "unknown_categories", b"unknown_categories"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["businesses", b"businesses", "data_end_date", b"data_end_date", "model_version", b"model_version", "next_page_token", b"next_page_token", "recommendation_id", b"recommendation_id", "source", b"source", "unknown_business_ids", b"unknown_business_ids", "unknown_categories", b"unknown_categories"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -338,19 +354,23 @@ class PredictRatingRequest(_message.Message):
 
     USER_ID_FIELD_NUMBER: _builtins.int
     BUSINESS_ID_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
     """Required. The user."""
     business_id: _builtins.str
     """Required. The business."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     def __init__(
         self,
         *,
         user_id: _builtins.str = ...,
         business_id: _builtins.str = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["business_id", b"business_id", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["business_id", b"business_id", "model_version", b"model_version", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -401,22 +421,26 @@ class PredictCategoriesRequest(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     USER_ID_FIELD_NUMBER: _builtins.int
     MAX_RESULTS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The review, at most 20,000 characters. Required unless there is a user."""
     user_id: _builtins.str
     """Its author. Empty means unknown."""
     max_results: _builtins.int
     """How many categories to return, at most 100. Zero means 3."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     def __init__(
         self,
         *,
         text: _builtins.str = ...,
         user_id: _builtins.str = ...,
         max_results: _builtins.int = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_results", b"max_results", "text", b"text", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_results", b"max_results", "model_version", b"model_version", "text", b"text", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -11,7 +11,7 @@ from endcap.v1 import visits_pb2 as pb
 from endcap_services.api import fields
 from endcap_services.api.base import ModelApi
 from endcap_services.errors import InvalidArgumentError
-from endcap_services.predictors.ids import UNKNOWN
+from endcap_services.predictors.ids import UNKNOWN, IdIndex
 from endcap_services.predictors.ranking import top_rows
 from endcap_services.predictors.visits.places import MAX_PLACES, SOURCE_NAMES, category_key
 from endcap_services.predictors.visits.predictor import BASE_RATE, VisitPredictor
@@ -62,6 +62,7 @@ class Api(ModelApi[VisitPredictor]):
         ranking = self.resources.rankings.fetch(
             ("places", user_id, recent, categories, length),
             lambda: predictor.places(user_id, length, recent, categories),
+            person=user_id,
         )
         rows, scores, reasons = ranking.take(slice(start, end))
         for business_id, score, reason in zip(
@@ -86,6 +87,9 @@ class Api(ModelApi[VisitPredictor]):
         for column, name in zip(best, self.predictor.category_names(best), strict=True):
             reply.categories.add(category=name, probability=probabilities[column])
         return reply
+
+    def people(self) -> IdIndex:
+        return self.predictor.users
 
     def sample_request(self, method: str, rng: random.Random) -> Message:
         def user() -> str:

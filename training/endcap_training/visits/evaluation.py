@@ -2,8 +2,10 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from endcap_services.predictors.manifest import Score
+from endcap_services.predictors.visits.arrays import Rows
 from endcap_services.predictors.visits.predictor import VisitPredictor
 from endcap_training.visits.categories import labelled
 from endcap_training.visits.examples import EVEN, MATCHED, VISIT, draw_pairs
@@ -14,6 +16,7 @@ from endcap_training.visits.reading import keys_of
 
 #: The most held-out visits, users and reviews that are scored.
 _VISITS, _USERS, _REVIEWS = 20_000, 2_000, 5_000
+_GROUPS = 20
 
 
 def scores(predictor: VisitPredictor, fold: Fold, seed: int) -> list[Score]:
@@ -26,19 +29,27 @@ def scores(predictor: VisitPredictor, fold: Fold, seed: int) -> list[Score]:
     return found
 
 
+def _ids(fold: Fold, users: Rows, businesses: Rows) -> tuple[list[str], list[str]]:
+    return fold.seen.user_ids.at(users), fold.seen.business_ids.at(businesses)
+
+
 def _visit_scores(predictor: VisitPredictor, fold: Fold, rng: np.random.Generator) -> list[Score]:
     pairs = draw_pairs(fold, rng, _VISITS)
     if not pairs.has(VISIT, EVEN):
         return []
-    chances = predictor.visits(predictor.users.at(pairs.users), predictor.businesses.at(pairs.businesses)).probabilities
+    chances = predictor.visits(*_ids(fold, pairs.users, pairs.businesses)).probabilities
     visits = fold.seen.matrix.sum(0)
     popularity = visits[pairs.businesses]
 
-    def accuracy(said_yes: np.ndarray) -> float:
+    def accuracy(said_yes: NDArray[np.bool_]) -> float:
         return float(said_yes[pairs.kinds == VISIT].mean() + 1 - said_yes[pairs.kinds == EVEN].mean()) / 2
 
+    # One user's pairs are not independent, so the spread is taken over groups of whole users.
+    group = rng.permutation(fold.seen.shape[0])[pairs.users] % _GROUPS
+    aucs = [pairs.take(group == n).auc(chances[group == n], EVEN) for n in range(_GROUPS)]
+    noise = float(np.std(aucs, ddof=1) / np.sqrt(_GROUPS))
     return [
-        Score("visit AUC", pairs.auc(chances, EVEN), "popularity", pairs.auc(popularity, EVEN)),
+        Score("visit AUC", pairs.auc(chances, EVEN), "popularity", pairs.auc(popularity, EVEN), standard_error=noise),
         Score("visit AUC, matched", pairs.auc(chances, MATCHED), "popularity", pairs.auc(popularity, MATCHED)),
         Score(
             "visit accuracy", accuracy(chances > 0.5), "popularity", accuracy(popularity > visits[visits > 0].mean())
@@ -52,7 +63,8 @@ def _place_scores(predictor: VisitPredictor, fold: Fold, rng: np.random.Generato
     for user in rng.permutation(np.unique(fold.held_out.users))[:_USERS]:
         visited, wanted = (m.indices[m.indptr[user] : m.indptr[user + 1]] for m in (earlier, later))
         naive = popular[: TOP + len(visited)]
-        for rows in (predictor.places(predictor.users[user], TOP).rows, naive[~np.isin(naive, visited)][:TOP]):
+        offered = predictor.businesses.at(predictor.places(fold.seen.user_ids[user], TOP).rows)
+        for rows in (fold.seen.business_ids.rows(offered), naive[~np.isin(naive, visited)][:TOP]):
             hits = np.isin(rows, wanted)
             measures.append((hits.sum() / len(wanted), ndcg(hits, len(wanted))))
     model, baseline = np.reshape(measures, (-1, 2, 2)).mean(0).tolist()
@@ -66,7 +78,7 @@ def _rating_scores(predictor: VisitPredictor, fold: Fold) -> list[Score]:
     if not len(held_out):
         return []
     truth = held_out.frame["rating"].to_numpy()
-    answers = predictor.ratings(predictor.users.at(held_out.users), predictor.businesses.at(held_out.businesses))
+    answers = predictor.ratings(*_ids(fold, held_out.users, held_out.businesses))
     model, naive = (
         float(np.sqrt(np.mean((guess - truth) ** 2)))
         for guess in (answers.ratings, seen.frame["rating"].to_numpy().mean())
@@ -78,7 +90,7 @@ def _category_scores(predictor: VisitPredictor, fold: Fold) -> list[Score]:
     reviews = fold.held_out.frame.filter(pl.col("text").is_not_null(), pl.col("labels").list.len() > 0).tail(_REVIEWS)
     if reviews.is_empty():
         return []
-    answers = predictor.categories(reviews["text"].to_list(), predictor.users.at(reviews["user"].to_numpy()))
+    answers = predictor.categories(reviews["text"].to_list(), fold.seen.user_ids.at(reviews["user"].to_numpy()))
     cells = reviews.select(
         "labels", guess=pl.Series(predictor.category_names(answers.probabilities.argmax(1).tolist()))
     )

@@ -33,7 +33,9 @@ def tune_ratings(log: Log, seed: int) -> RatingSettings:
 
     def tuned(settings: RatingSettings, fold: Fold, choices: dict[str, tuple[float, ...]]) -> RatingSettings:
         fitter, truth = FactorFitter(fold.seen, seed), fold.held_out.frame["rating"].to_numpy()
-        return tune(settings, choices, lambda trial: np.mean((fitter.fit(trial).predict(fold.held_out) - truth) ** 2), 0.001)
+        return tune(
+            settings, choices, lambda trial: np.mean((fitter.fit(trial).predict(fold.held_out) - truth) ** 2), 0.001
+        )
 
     penalties = {
         "user_penalty": (1, 2.5, 10),

@@ -18,9 +18,13 @@ Settings = TypeVar("Settings", bound="DataclassInstance")
 _MAX_THREADS = 4
 
 
+def thread_pool() -> ThreadPoolExecutor:
+    """Whole fits run side by side, each on one thread, which is what makes a seeded BPR repeat itself."""
+    return ThreadPoolExecutor(min(pl.thread_pool_size(), _MAX_THREADS))
+
+
 def in_parallel(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
-    """Each job runs on one thread, which is what makes a seeded BPR repeat itself."""
-    with ThreadPoolExecutor(min(pl.thread_pool_size(), _MAX_THREADS)) as pool:
+    with thread_pool() as pool:
         return list(pool.map(work, jobs))
 
 

@@ -20,7 +20,7 @@ from endcap_training.visits import categories, evaluation, ranker, ratings, stac
 from endcap_training.visits.log import Fold, Log
 from endcap_training.visits.rating_factors import RatingSettings
 from endcap_training.visits.reading import read_log
-from endcap_training.visits.search import in_parallel
+from endcap_training.visits.search import thread_pool
 from endcap_training.visits.signals import SignalSettings, fit_signals
 
 MIN_VISITS = 20
@@ -43,6 +43,7 @@ _SCORED, _SERVED = _Effort(30_000, 4_000, 60_000), _Effort(90_000, 14_000, 300_0
 @dataclass(kw_only=True)
 class VisitTrainer(Trainer[Log, VisitPredictor]):
     family = "visits"
+    recipe_options = ("method",)
 
     reviews: Path
     #: Categories by business, also for businesses that have no reviews yet.
@@ -108,7 +109,6 @@ class VisitTrainer(Trainer[Log, VisitPredictor]):
             self._signal_settings = stack.tune_signals(log.fold(0), self.seed, bpr_alone=bpr_alone)
         settings, count = self._signal_settings, log.folds_for(effort.visits, _MAX_FOLDS)
         self.progress("Learning visits and places")
-        signals: dict[str, NDArray[Any]] = {}
 
         def examples(number: int) -> tuple[stack.PairExamples, list[ranker.Shortlist]]:
             fold, rng = log.fold(number), np.random.default_rng([self.seed, number])
@@ -118,10 +118,10 @@ class VisitTrainer(Trainer[Log, VisitPredictor]):
                 ranker.shortlists(fold, graph, rng, effort.users // count),
             )
 
-        def job(number: int) -> Any:
-            return examples(number) if number < count else signals.update(fit_signals(log, settings))
-
-        pairs, lists = zip(*in_parallel(job, range(count + 1))[:count], strict=True)
+        with thread_pool() as pool:
+            whole = pool.submit(fit_signals, log, settings)
+            pairs, lists = zip(*pool.map(examples, range(count)), strict=True)
+        signals = whole.result()
         self._past_signals = signals if log is self._past else None
         return [
             Artifact(signals, meta={"signals": asdict(settings)}),
