@@ -1,4 +1,5 @@
 import random
+import re
 
 import polars as pl
 import pytest
@@ -11,6 +12,19 @@ from endcap_training.data.reader import Reader
 from tests.bundles.shops import read
 
 HEADER = "order,item,quantity,price,customer,time,description"
+CHARGES = """
+    POSTAGE; Next Day Carriage; Bank Charges; AMAZON FEE; Manual; Adjust bad debt; Gift Voucher £20.00;
+    $25 Acme Gift Card; eGift Card; Shipping to Germany; Shipping (zone 2); Delivery - Express;
+    Shipping & Handling; Sales Tax; Tip; 10% Discount; Versandkosten; Frais de port; Доставка; Bottle deposit;
+    Free shipping; Service charge;
+"""
+PRODUCTS = """
+    FRENCH CARRIAGE LANTERN; Baby Carriage; EASTER EGG HUNT START POST; Quick Charge Cable;
+    Manual Coffee Grinder; Coffee; Fromage frais; Post Card; Shipping Bag; The Courier; Blue Mug 20% Discount;
+    Mug with free shipping; Blue Mug - Free Shipping; Blue Mug FREE SHIPPING; Shipping Labels;
+    Postage Stamp Album; Birthday Gift Card; Tea Service; Felt Tip; Manual for the X200; Delivery Van Toy;
+    Post-it Notes; Bag; 12345;
+"""
 
 
 def cleaned(folder, *rows, header=HEADER, **options):
@@ -65,62 +79,12 @@ def test_free_lines_go_unless_the_file_has_no_prices_at_all(tmp_path):
     assert kept(cleaned(tmp_path, "1,A,1,0,,,", "1,B,1,0,,,")) == ["1:A", "1:B"]
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "POSTAGE",
-        "Next Day Carriage",
-        "Bank Charges",
-        "AMAZON FEE",
-        "Manual",
-        "Adjust bad debt",
-        "Gift Voucher £20.00",
-        "$25 Acme Gift Card",
-        "eGift Card",
-        "Shipping to Germany",
-        "Shipping (zone 2)",
-        "Delivery - Express",
-        "Shipping & Handling",
-        "Sales Tax",
-        "Tip",
-        "10% Discount",
-        "Versandkosten",
-        "Frais de port",
-        "Доставка",
-        "Bottle deposit",
-        "Free shipping",
-        "Service charge",
-    ],
-)
+@pytest.mark.parametrize("name", re.findall(r"[^;\s][^;]*", CHARGES))
 def test_charges_are_known_by_name(name):
     assert is_charge(name)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "FRENCH CARRIAGE LANTERN",
-        "Baby Carriage",
-        "EASTER EGG HUNT START POST",
-        "Quick Charge Cable",
-        "Manual Coffee Grinder",
-        "Coffee",
-        "Mug with free shipping",
-        "Blue Mug - Free Shipping",
-        "Blue Mug FREE SHIPPING",
-        "Shipping Labels",
-        "Postage Stamp Album",
-        "Birthday Gift Card",
-        "Tea Service",
-        "Felt Tip",
-        "Manual for the X200",
-        "Delivery Van Toy",
-        "Post-it Notes",
-        "Bag",
-        "12345",
-        "",
-    ],
-)
+@pytest.mark.parametrize("name", re.findall(r"[^;\s][^;]*", PRODUCTS))
 def test_products_that_only_sound_like_charges_are_kept(name):
     assert not is_charge(name)
 
@@ -160,13 +124,15 @@ def test_name_and_price_are_the_usual_recent_ones(tmp_path):
 
 
 def test_the_catalogue_overrules_the_sales_and_loses_its_own_charges(tmp_path):
-    table = pl.DataFrame({"order": 1, "item": ["a1", "B2", "Z9"], "price": 2.0, "description": ["Mug", "Cup", None]})
+    table = pl.DataFrame(
+        {"order": 1, "item": ["a1", "B2", "Z9", "Y8"], "price": 2.0, "description": ["Mug", "Cup", None, "Fee"]}
+    )
     catalog = pl.DataFrame(
         {
-            "sku": ["A1", "B2", "N3", "Z9", "F4"],
-            "name": ["Large mug", None, "Jug", "Postage", "Gift voucher"],
-            "price": [3.0, None, 9.0, 1.0, 5.0],
-            "cost": [1.0, None, None, None, None],
+            "sku": ["A1", "B2", "N3", "Z9", "F4", "Y8"],
+            "name": ["Large mug", None, "Jug", "Postage", "Gift voucher", None],
+            "price": [3.0, None, 9.0, 1.0, 5.0, None],
+            "cost": [1.0, None, None, None, None, None],
         }
     )
     products = describe_products(*read(tmp_path, table, catalog)[1])

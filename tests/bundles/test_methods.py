@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,9 +18,10 @@ from endcap_training.bundles import neighbours
 from endcap_training.bundles.methods import METHODS, Method, Range, apriori, ease
 from endcap_training.bundles.methods.counting import cosines
 from endcap_training.bundles.options import SINGLE_METHODS
+from endcap_training.bundles.rules import association_rules
 from endcap_training.bundles.tuning import tune
 from endcap_training.data.synthetic.orders import grocery_orders, orders
-from tests.bundles.shops import baskets_of
+from tests.bundles.shops import baskets_of, table_of
 
 
 def random_baskets(seed, orders=200, products=12):
@@ -163,3 +165,19 @@ def test_tuning_spends_its_trials_repeats_and_leaves_a_bad_default(tmp_path):
     assert best["knob"] > 0.2
     assert tune(method, baskets, 5, seed=1) == best
     assert tried[:5] == tried[5:]
+
+
+def test_rules_can_be_read_as_a_table(tmp_path):
+    table_of(["ABC", "ABC", "AB", "A", "D"]).write_csv(tmp_path / "orders.csv")
+    rules = association_rules(tmp_path / "orders.csv", min_support=0.4)
+    found = {("".join(antecedent), consequent): measures for antecedent, consequent, *measures in rules.iter_rows()}
+    assert found["AB", "C"] == pytest.approx([2 / 5, 2 / 3, 5 / 3])
+    assert len(found) == 9
+    assert association_rules(tmp_path / "orders.csv", min_support=0.9).is_empty()
+
+
+def test_an_order_dated_far_ahead_does_not_age_all_the_others(tmp_path):
+    table = table_of(["AB"] * 50 + ["CD"])
+    mistaken = pl.when(pl.col("order_id") == "50").then(pl.datetime(2060, 1, 1)).otherwise("timestamp")
+    baskets = baskets_of(tmp_path, table.with_columns(timestamp=mistaken))
+    assert baskets.weights(half_life=120).min() > 0.9

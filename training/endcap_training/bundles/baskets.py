@@ -20,6 +20,8 @@ from endcap_training.data.ids import rows_of
 _HISTORY_ORDERS = 50
 _HISTORY_LINES = 1000
 _PROFILE_PRODUCTS = 500
+#: Popularity has a half-life of a week or, in a quiet shop, of this many orders.
+_POPULARITY_ORDERS = 300
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,9 @@ class Baskets:
 
     @cached_property
     def ages(self) -> Floats:
-        """(orders,) days before the latest."""
-        return np.asarray(self.days[-1] - self.days)
+        """(orders,) days before the latest, where a few orders dated far ahead by mistake do not count as that."""
+        today = self.days[self.days <= np.quantile(self.days, 0.99, method="lower") + 30].max()
+        return np.asarray(np.maximum(today - self.days, 0))
 
     @cached_property
     def sold(self) -> NDArray[np.bool_]:
@@ -86,7 +89,8 @@ class Baskets:
     @cached_property
     def popularity(self) -> NDArray[np.float32]:
         """(products,) the share of recent, ordinary orders that hold each."""
-        return self.shares(self.weights(half_life=7) * self.ordinary())
+        half_life = max(7, self.ages[-_POPULARITY_ORDERS:][0])
+        return self.shares(self.weights(half_life) * self.ordinary())
 
     @cached_property
     def best_sellers(self) -> Rows:

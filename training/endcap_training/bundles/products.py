@@ -1,6 +1,6 @@
 """What is known of each product: the catalogue's word where there is one, and otherwise what the sales show."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,6 @@ from endcap_services.predictors.ids import IdIndex
 from endcap_services.predictors.money import NO_PRICE, SCALE
 from endcap_services.predictors.ragged import Texts
 from endcap_services.predictors.text import TextIndex
-from endcap_training.bundles.charges import find_charges
-from endcap_training.bundles.transactions import is_one_of
 from endcap_training.data.ids import index_of
 from endcap_training.data.reader import Reader
 from endcap_training.data.roles import CATEGORY, COST, ITEM, NAME, PARENT, PRICE
@@ -41,13 +39,6 @@ def read_catalog(reader: Reader, path: Path) -> Table:
         if len(rows):
             raise DataError(f"{path} lists product {rows['item'][0]} {problem} (line {rows['line'][0]})")
     return table
-
-
-def drop_non_products(catalog: Table, lines: pl.DataFrame, keep: Collection[str], exclude: Collection[str]) -> None:
-    """Remove from the catalogue what `read_transactions` removes from the sales, whether or not it has sold."""
-    catalog.drop(is_one_of(exclude), "excluded by --exclude-item")
-    charges = find_charges(lines, catalog.frame)
-    catalog.drop(pl.col("item").is_in(charges.implode()) & ~is_one_of(keep), "fees, postage, vouchers or adjustments")
 
 
 def describe_products(lines: pl.DataFrame, catalog: pl.DataFrame | None = None) -> pl.DataFrame:

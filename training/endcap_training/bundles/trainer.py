@@ -18,7 +18,7 @@ from endcap_training.bundles.combining.combiner import Combiner
 from endcap_training.bundles.evaluation import Scoreboard
 from endcap_training.bundles.methods import METHODS, Parameters
 from endcap_training.bundles.options import METHOD_NAMES, MIN_CONFIDENCE, TRIALS
-from endcap_training.bundles.products import Products, describe_products, drop_non_products, read_catalog
+from endcap_training.bundles.products import Products, describe_products, read_catalog
 from endcap_training.bundles.splits import split_latest
 from endcap_training.bundles.transactions import read_transactions
 from endcap_training.bundles.tuning import meanings_help, tune
@@ -70,13 +70,9 @@ class BundleTrainer(Trainer[Sales, BundlePredictor]):
             raise InvalidArgumentError("--min-confidence", "must be from 0 to 1")
 
     def read(self, reader: Reader) -> Sales:
-        overrides = self.keep_items, self.exclude_items
-        if not self.catalog:
-            return Sales(read_transactions(reader, self.transactions, None, *overrides))
-        catalog = read_catalog(reader, self.catalog)
-        lines = read_transactions(reader, self.transactions, catalog.frame, *overrides)
-        drop_non_products(catalog, lines, *overrides)
-        return Sales(lines, catalog.frame)
+        catalog = read_catalog(reader, self.catalog) if self.catalog else None
+        lines = read_transactions(reader, self.transactions, catalog, self.keep_items, self.exclude_items)
+        return Sales(lines, catalog.frame if catalog else None)
 
     def period(self, data: Sales) -> tuple[date, date] | None:
         return days_spanned(data.lines["time"])

@@ -53,13 +53,16 @@ class Scorer(NamedTuple):
         rows = features.reshape(-1, features.shape[-1]).astype(np.float32, copy=False)
         logits = [self.blend(rows)] if self.blend else []
         if self.ranker:
-            logits.append(np.asarray(self.ranker.predict(rows, raw_score=True, num_threads=1)))
+            threads = 1 if features.ndim == 2 else 0  # One cart is a call being served, and many are training.
+            logits.append(np.asarray(self.ranker.predict(rows, raw_score=True, num_threads=threads)))
         return np.asarray(sum(logits) / len(logits)).reshape(features.shape[:-1])
 
 
 def squash(features: Floats, scale: Floats) -> Floats:
     """Linear near zero and logarithmic far from it, so that a value beyond any seen in training does little harm."""
-    return np.asarray(np.arcsinh(features * scale))
+    scaled = features * scale
+    # This is arcsinh, in steps that NumPy vectorizes on any processor.
+    return np.asarray(np.copysign(np.log(np.abs(scaled) + np.sqrt(scaled * scaled + 1)), scaled))
 
 
 def softmax(logits: Floats) -> Floats:

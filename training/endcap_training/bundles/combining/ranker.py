@@ -34,6 +34,7 @@ def fit_ranker(examples: Examples, seed: int) -> lightgbm.Booster:
         "lambda_l2": 5,
         "feature_fraction": 0.4,
         "max_bin": 63,
+        "bin_construct_sample_cnt": 40_000,
         "feature_pre_filter": False,
     }
     return lightgbm.train(parameters, lightgbm.Dataset(rows), int(np.clip(len(labels) // 20, 30, _TREES)))
