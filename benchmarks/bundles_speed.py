@@ -26,6 +26,7 @@ def benchmark(predictor: BundlePredictor) -> None:
         "bundle": lambda cart, _: predictor.bundle(cart[0]),
         "similar": lambda cart, _: predictor.similar(cart[0]),
         "cart of 5, guest": lambda cart, _: predictor.complete_cart(cart[:5]),
+        "cart of 50, guest": lambda cart, _: predictor.complete_cart(cart),
         "cart of 5, customer": lambda cart, customer: predictor.complete_cart(cart[:5], customer),
         "cart of 50, customer": lambda cart, customer: predictor.complete_cart(cart, customer),
         "next items, customer": lambda cart, customer: predictor.next_items(cart[:5], customer),

@@ -13,8 +13,10 @@ from mlxtend import frequent_patterns
 from scipy import sparse
 from sklearn.metrics.pairwise import cosine_similarity
 
+from endcap_services.predictors.bundles.lookalikes import SetIndex
 from endcap_services.predictors.bundles.tables import Rules
 from endcap_training.bundles import neighbours
+from endcap_training.bundles.combining.lookalikes import pack_sets
 from endcap_training.bundles.methods import METHODS, Method, Range, apriori, ease
 from endcap_training.bundles.methods.counting import cosines
 from endcap_training.bundles.options import SINGLE_METHODS
@@ -181,3 +183,16 @@ def test_an_order_dated_far_ahead_does_not_age_all_the_others(tmp_path):
     mistaken = pl.when(pl.col("order_id") == "50").then(pl.datetime(2060, 1, 1)).otherwise("timestamp")
     baskets = baskets_of(tmp_path, table.with_columns(timestamp=mistaken))
     assert baskets.weights(half_life=120).min() > 0.9
+
+
+def test_lookalikes_are_the_nearest_sets_by_cosine():
+    rng = np.random.default_rng(0)
+    held, weights = rng.random((150, 40)) < 0.3, rng.uniform(0.5, 1, 150).astype(np.float32)
+    index = SetIndex(pack_sets("sets", as_matrix(held), weights), "sets")
+    idf = np.log(152 / (held.sum(axis=0) + 1))
+    for cart in rng.random((10, 40)) < 0.2:
+        alike = cosine_similarity([cart * idf], held * idf)[0] * weights
+        votes = np.where(alike >= np.sort(alike)[-40], alike**2, 0)
+        found = index.nearest(np.flatnonzero(cart))
+        assert found.best_cosine == pytest.approx(alike.max(), rel=1e-4)
+        np.testing.assert_allclose(np.bincount(found.items, found.broad, 40), votes @ held / votes.sum(), atol=1e-5)

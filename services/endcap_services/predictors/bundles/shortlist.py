@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.bundles.lookalikes import SetIndex
 from endcap_services.predictors.bundles.reasons import Reason
 from endcap_services.predictors.bundles.tables import Arrays, Floats, History, Links, Rows, Rules
 from endcap_services.predictors.ranking import top_rows
@@ -17,6 +18,9 @@ SIGNALS = ("ease", "ease_content", "cosine", "confidence", "reverse", "customers
 #: What is known of each product. The first three are also averaged over the cart.
 TRAITS = ("price", "sales", "age", "sales_long", "sales_small", "sales_large", "trend", "idle", "repeats")
 _CART = ("prior", "rule", "ease_lone", "ease_settled", "ease_min", "price_gap")
+#: The collections that are searched for the like of a cart.
+SET_INDEXES = ("like_orders", "like_customers")
+_LOOKALIKES = tuple(f"{name}_{vote}" for name in SET_INDEXES for vote in ("broad", "close", "sure", "best"))
 _CONTEXT = ("cart_price", "cart_sales", "cart_age", "cart_size", "cart_cohesion")
 _PERSONAL = (
     *("own_count", "own_rate", "own_alike", "own_recency", "own_last", "own_since", "own_pair", "own_ease", "taste"),
@@ -24,6 +28,7 @@ _PERSONAL = (
 )
 FEATURES = (
     *_CART,
+    *_LOOKALIKES,
     *(f"{signal}_{summary}" for summary in ("sum", "max") for signal in SIGNALS),
     *TRAITS,
     *_CONTEXT,
@@ -42,6 +47,7 @@ class Shortlist(NamedTuple):
         """The most direct evidence that there is for each candidate."""
         reasons = np.full(len(self.rows), Reason.POPULAR, np.uint8)
         for feature, reason in (
+            ("like_customers_broad", Reason.SIMILAR_CUSTOMERS),
             ("taste", Reason.SIMILAR_CUSTOMERS),
             ("customers_max", Reason.SIMILAR_CUSTOMERS),
             ("content_max", Reason.SIMILAR_PRODUCT),
@@ -75,6 +81,7 @@ class Shortlister:
         self._traits = arrays["traits"]  # (products, TRAITS)
         self._baseline = arrays["baseline"]  # (products,) a small score for selling well; -inf for never having sold
         self._rules = Rules(arrays)
+        self._indexes = {name: SetIndex(arrays, name) for name in SET_INDEXES}
 
     def __call__(self, cart: Rows, history: History | None) -> Shortlist:
         """`cart` is sorted, without repeats."""
@@ -83,6 +90,10 @@ class Shortlister:
         prior = self._links.votes(cart)
         explained = prior[cart]
         prior += self._baseline
+        # Lookalikes stand in for a guest's history, and add nothing to a real one.
+        lookalikes = {} if history else {name: index.nearest(cart) for name, index in self._indexes.items()}
+        for found in lookalikes.values():
+            np.add.at(prior, found.items, (0.15 * found.best_cosine) * found.close)
         customer = self._customer(history, in_cart, len(cart)) if history else None
         if customer:
             prior += 0.1 * customer.taste
@@ -111,9 +122,14 @@ class Shortlister:
             ease.min(axis=0, initial=0),
             np.abs(traits[:, 0] - cart_traits[0]),
         )
+        for name, found in lookalikes.items():
+            columns, first = slots.take(found.items), _COLUMN[f"{name}_broad"]
+            broad, close = (np.bincount(columns, votes, count)[:count] for votes in (found.broad, found.close))
+            features[first : first + 3] = broad, close, close * found.best_cosine**4
+            features[first + 3] = found.best_cosine
         summaries = (pairs.sum(axis=0), pairs.max(axis=0, initial=0), traits)
         context = _COLUMN[_CONTEXT[0]]
-        features[len(_CART) : context] = np.concatenate(summaries, axis=1).T
+        features[len(_CART) + len(_LOOKALIKES) : context] = np.concatenate(summaries, axis=1).T
         features[context : -len(_PERSONAL)].T[:] = (*cart_traits, np.log1p(size), explained.sum() / max(size, 1))
         if customer:
             _describe_habits(features[-len(_PERSONAL) :], customer, slots, rows, ease)

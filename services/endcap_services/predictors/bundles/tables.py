@@ -71,9 +71,7 @@ class Rules:
         """(products,) the highest confidence of any rule that leads from part of the cart to each product."""
         best = np.zeros(len(in_cart), np.float32)
         if len(self._confidence):
-            starts = self._products.offsets[cart]
-            counts = self._products.offsets[cart + 1] - starts
-            rules = np.repeat(starts + counts - counts.cumsum(), counts) + np.arange(counts.sum())
+            rules, _ = positions_of(self._products, cart)
             products = self._products.values.take(rules, axis=0)
             fired = np.logical_and.reduce([in_cart.take(column) for column in products.T[1:]])
             np.maximum.at(best, products[:, 0][fired], self._confidence.take(rules[fired]))
@@ -104,3 +102,11 @@ class Histories:
             return None
         history = History(*(column[customer] for column in self._columns))
         return history if len(history.ages) else None
+
+
+def positions_of(table: Ragged, rows: Rows) -> tuple[Rows, Rows]:
+    """Where in `table.values` the rows' entries are, one row after another, and how many each row has."""
+    ends = table.offsets[rows + 1]
+    counts = ends - table.offsets[rows]
+    totals = counts.cumsum()
+    return (ends - totals).repeat(counts) + np.arange(totals[-1] if len(rows) else 0), counts

@@ -15,6 +15,7 @@ from endcap_services.predictors.bundles import Reason
 from endcap_services.predictors.bundles.shortlist import SIGNALS, TRAITS
 from endcap_services.predictors.bundles.tables import Floats, Links, Rows
 from endcap_training.bundles.baskets import Baskets
+from endcap_training.bundles.combining.lookalikes import pack_lookalikes
 from endcap_training.bundles.methods import METHODS, Fitted, Parameters
 from endcap_training.bundles.methods.content import code_neighbours
 from endcap_training.bundles.methods.counting import confidence, cosines
@@ -75,6 +76,7 @@ class Evidence:
             **links.pack("cart"),
             "cart_signals": _read(tables, SIGNALS, links),
             **as_links(strongest(tables["taste"], _TASTE_WIDTH)).pack("taste"),
+            **pack_lookalikes(baskets),
             "traits": _traits(baskets),
             "baseline": np.where(baskets.sold, 0.3 * baskets.popularity, -np.inf).astype(np.float32),
             **(singles["apriori"].rules or {}),
