@@ -63,6 +63,7 @@ def categories_of(log):
         ("reviews.jsonl", "\n".join(map(json.dumps, RECORDS))),
         ("windows.json", "\ufeff\r\n" + "\r\n\r\n".join(json.dumps(r, ensure_ascii=False) for r in RECORDS[::-1])),
         ("pandas.csv", as_csv(repr)),
+        ("floats.csv", as_csv("|".join).replace(",1\n", ",1.0\n")),
         ("semicolons.csv", as_csv("; ".join)),
     ],
     ids=lambda value: value[:16],

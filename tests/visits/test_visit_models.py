@@ -120,6 +120,12 @@ def test_the_first_fit_learns_nothing_from_held_out_rows():
     np.testing.assert_equal(models[0].arrays, models[1].arrays)
 
 
+def test_kept_signals_serve_only_the_log_that_they_are_fold_0_of():
+    trainer, log, _ = logs.read(reviews(users=60, businesses=40, neighbourhoods=2)[:, :2])
+    past = trainer.split(log).past
+    assert trainer.fit(past).meta == trainer.fit(past).meta
+
+
 def test_the_number_of_threads_does_not_change_the_model(monkeypatch):
     models = []
     for threads in (1, 3):

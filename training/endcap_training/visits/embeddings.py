@@ -97,22 +97,6 @@ def propagate(visits: sparse.csr_array, vectors: Vectors, hops: int) -> Vectors:
     return Vectors(users, businesses)
 
 
-def communities(visits: sparse.csr_array, tastes: Floats, count: int, seed: int) -> Vectors:
-    """Each user's and business's shares in `count` soft clusters of the businesses' unit vectors `tastes`."""
-    visited = tastes[visits.sum(0) > 0]
-    centres = np.random.default_rng(seed).choice(visited, min(count, len(visited)), replace=False)
-    for _ in range(10):  # k-means on the sphere. A centre that loses all its members stays where it is.
-        nearest = (visited @ centres.T).argmax(1)
-        members = sparse.csr_array(
-            (np.ones(len(visited), np.float32), (nearest, np.arange(len(visited)))), (len(centres), len(visited))
-        )
-        centres = unit(members @ visited + 1e-3 * centres)
-    # A cosine below zero counts as zero, which keeps products of shares clear of slow, denormal numbers.
-    shares = np.exp(16 * (np.maximum(tastes @ centres.T, 0) - 1))
-    users = row_means(visits) @ (shares / shares.sum(1, keepdims=True))
-    return Vectors(users, row_means(visits.T) @ users)
-
-
 def normalized(matrix: sparse.sparray, rows: float, columns: float, damping: float = 0) -> sparse.csr_array:
     """Each cell divided by powers of its row's and its column's sums, after `damping` is added to those."""
     row_sums, column_sums = (np.maximum(matrix.sum(axis) + damping, 1) for axis in (1, 0))

@@ -7,7 +7,7 @@ import polars as pl
 from scipy import sparse
 
 from endcap_services.errors import InvalidArgumentError
-from endcap_services.predictors.ids import IdIndex
+from endcap_services.predictors.ids import IdIndex, canonical_id
 from endcap_services.predictors.visits.places import category_key
 from endcap_training.data.ids import index_of, rows_of
 from endcap_training.data.reader import Reader
@@ -26,7 +26,7 @@ RATING = Role("rating", Kind.NUMBER, "rating stars overall review_rating star_ra
 TEXT = Role("text", Kind.TEXT, "review_text text review comment body content", required=False)
 #: What a business is, which may be several things, and the one thing that a review is about.
 CATEGORIES = Role("categories", Kind.TEXT, "categories category_names tags", required=False)
-CATEGORY = Role("category", Kind.TEXT, "category_id category category_name label", required=False)
+CATEGORY = Role("category", Kind.TEXT, "category_id category category_name", required=False)
 VISIT_TIME = Role("time", Kind.TIME, f"unix_review_time visit_time visit_date review_date {TIME.headers}", False)
 
 #: Without --rating-scale, the scale is the first of these that holds this share of the ratings.
@@ -104,7 +104,7 @@ def _split(cells: pl.Series) -> pl.Series:
     def names(cell: str) -> list[str]:
         parts = parse_literal(cell) if cell.startswith("[") else None
         parts = parts if isinstance(parts, list) else cell.split(separator)
-        return sorted({name for part in parts if (name := " ".join(str(part).split()))})
+        return sorted({name for part in parts if (name := canonical_id(" ".join(str(part).split())))})
 
     lists = pl.DataFrame(
         {"cell": spellings, "names": list(map(names, spellings))}, {"cell": pl.String, "names": pl.List(pl.String)}

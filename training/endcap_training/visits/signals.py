@@ -13,6 +13,7 @@ from endcap_services.predictors.visits.arrays import TINY, Floats, Rows
 from endcap_services.predictors.visits.graph import BLOCKS, PROFILE, nearness
 from endcap_services.predictors.visits.pairs import MAX_HISTORY
 from endcap_training.visits import embeddings
+from endcap_training.visits.communities import communities, expected_visits, topics
 from endcap_training.visits.embeddings import AlsSettings, BprSettings, Vectors, lengths, row_means, unit
 from endcap_training.visits.log import Log, latest_first
 
@@ -72,16 +73,17 @@ def _blocks(log: Log, settings: SignalSettings, spectral: Vectors) -> dict[str, 
     taste = embeddings.propagate(visits, both, hops=3)
 
     count = int(np.clip(np.sqrt(len(log)) / 3, 2, _MAX_COMMUNITIES))
-    shares = embeddings.communities(visits, unit(taste.businesses), count, seed)
-    # Scaled so that a dot product is proportional to the visits expected between the two, through their communities.
-    scale = np.maximum(visits.sum(0) @ shares.businesses / len(log), TINY) ** -0.5
-    community = Vectors(
-        shares.users * scale * visits.sum(1)[:, None], shares.businesses * scale * visits.sum(0)[:, None]
-    )
-
+    shares = communities(visits, unit(taste.businesses), count, seed)
     kinds = embeddings.category_vectors(log.categories, seed)
-    category = Vectors(row_means(visits) @ kinds, kinds)
-    return {"bpr": bpr, "als": als, "spectral": spectral, "taste": taste, "community": community, "category": category}
+    return {
+        "bpr": bpr,
+        "als": als,
+        "spectral": spectral,
+        "taste": taste,
+        "community": expected_visits(visits, shares),
+        "topic": expected_visits(visits, topics(visits, shares)),
+        "category": Vectors(row_means(visits) @ kinds, kinds),
+    }
 
 
 def _profiles(visits: sparse.sparray, vectors: dict[str, Floats], sample: Floats, idle: Floats) -> Floats:

@@ -20,13 +20,13 @@ from endcap_training.visits.trees import grow_trees, scores_of
 
 #: The matched non-visits' share of the weight of all non-visits. With none, the stack leans on popularity and falls
 #: behind plain BPR wherever the alternatives are popular too.
-MATCHED_SHARE = 0.12
+MATCHED_SHARE = 0.1
 #: The fewest held-out visits that a calibration, and that trees, are fitted to.
 _MIN_VISITS, _MIN_STACK_VISITS = 10, 200
 #: With this many checked visits in the latest period, the calibration is fitted to them alone.
 _ENOUGH_LATEST = 500
 _TUNING_VISITS = 30_000
-_TREES = {"objective": "binary", "learning_rate": 0.07, "num_leaves": 24, "lambda_l2": 20}
+_TREES = {"objective": "binary", "learning_rate": 0.1, "num_leaves": 31, "extra_trees": True, "lambda_l2": 20}
 
 
 class PairExamples(NamedTuple):

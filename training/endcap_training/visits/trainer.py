@@ -52,7 +52,8 @@ class VisitTrainer(Trainer[Log, VisitPredictor]):
     method: Literal["stack", "bpr"] = "stack"
     rating_scale: tuple[float, float] | None = None
 
-    #: The part of the log that `split` keeps for the first fit.
+    #: The log that `split` was given, and the part that it kept for the first fit.
+    _whole: Log | None = field(default=None, init=False)
     _past: Log | None = field(default=None, init=False)
     #: Kept from the first fit. The signals of the past are just those that the whole log's fold 0 needs.
     _past_signals: dict[str, NDArray[Any]] | None = field(default=None, init=False)
@@ -68,7 +69,7 @@ class VisitTrainer(Trainer[Log, VisitPredictor]):
     def split(self, data: Log) -> Split[Log]:
         if len(data) < MIN_VISITS:
             raise DataError(f"too little history: {len(data)} distinct visits, and a model needs {MIN_VISITS}")
-        self._past, held_out = data.fold(0)
+        self._whole, (self._past, held_out) = data, data.fold(0)
         return Split(self._past, held_out, f"{'the latest' if data.is_timed else 'a random'} tenth of the visits")
 
     def fit(self, data: Log) -> Artifact:
@@ -108,11 +109,12 @@ class VisitTrainer(Trainer[Log, VisitPredictor]):
             self.progress("Tuning BPR and ALS")
             self._signal_settings = stack.tune_signals(log.fold(0), self.seed, bpr_alone=bpr_alone)
         settings, count = self._signal_settings, log.folds_for(effort.visits, _MAX_FOLDS)
+        kept = self._past_signals if log is self._whole else None
         self.progress("Learning visits and places")
 
         def examples(number: int) -> tuple[stack.PairExamples, list[ranker.Shortlist]]:
             fold, rng = log.fold(number), np.random.default_rng([self.seed, number])
-            graph = Graph((number == 0 and self._past_signals) or fit_signals(fold.seen, settings))
+            graph = Graph(kept if kept and number == 0 else fit_signals(fold.seen, settings))
             return (
                 stack.pair_examples(fold, graph, rng, effort.visits),
                 ranker.shortlists(fold, graph, rng, effort.users // count),

@@ -6,7 +6,7 @@ from endcap_services.predictors.ragged import Ragged
 from endcap_services.predictors.visits.arrays import Arrays, Floats
 
 #: The blocks of a user's or business's vector, in order. Each has unit length; its own length is in the profile.
-BLOCKS = ("bpr", "als", "spectral", "taste", "community", "category")
+BLOCKS = ("bpr", "als", "spectral", "taste", "community", "topic", "category")
 #: The columns of a user's or business's profile. Those that would grow with the log are relative to their average,
 #: so that trees grown on a fold's profiles fit the whole log's. `visits` is a plain count.
 PROFILE = (
