@@ -15,6 +15,8 @@ from endcap_services.predictors.ragged import Texts
 from endcap_services.predictors.text import TextIndex, Tfidf, words_of
 from endcap_training.data.ids import index_of, rows_of
 
+#: A term in more names than this says little, and would make each search as slow as the catalogue is long.
+MAX_NAMES_A_TERM = 2000
 #: What divides a category's name into levels, as in "Games - PS4" or "Home > Kitchen".
 _LEVELS = re.compile(r"\s[-–—]\s|[>/|:»]")
 
@@ -62,7 +64,7 @@ def build_catalogue(items: pl.DataFrame, shops: pl.DataFrame, categories: pl.Dat
         arrays[f"{group}_keys"], groups[group], sizes[group] = index.array, _codes(texts), len(index)
 
     shop_ids, item_ids = index_of(shops["shop"]), index_of(items["item"])
-    arrays |= TextIndex.pack("titles", list(map(title_first, words)), grams=range(3, 4))
+    arrays |= TextIndex.pack("titles", list(map(title_first, words)), range(3, 4), max_texts=MAX_NAMES_A_TERM)
     arrays |= Tfidf.pack("words", items["name"].to_list(), grams=range(0))
     arrays |= Texts.pack("category_names", categories["category_name"])
     arrays |= Texts.pack("names", items["name"])

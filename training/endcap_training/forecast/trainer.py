@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from endcap_services.errors import InvalidArgumentError
 from endcap_services.predictors.artifact import Artifact
@@ -92,6 +93,10 @@ class ForecastTrainer(Trainer[History, ForecastPredictor]):
         return evaluate(predictor, split.held_out, self.seed)
 
     def fit(self, data: History) -> Artifact:
+        with threadpool_limits(1, "blas"):  # Its sums depend on the number of threads, and are too small to gain.
+            return self._fit(data)
+
+    def _fit(self, data: History) -> Artifact:
         work = self._work
         if work and (work.history.catalogue is not data.catalogue or work.history.periods > data.periods):
             work = None
