@@ -7,11 +7,12 @@ import polars as pl
 import pytest
 
 from endcap_services.errors import ArtifactError, PreconditionError
-from endcap_services.predictors.forecast.features import Segment
+from endcap_services.predictors.forecast.features import Segment, build_features
 from endcap_services.predictors.forecast.predictor import ForecastPredictor
 from endcap_services.registry.registry import Registry
 from endcap_training.data.reader import Reader
-from endcap_training.forecast import learners
+from endcap_training.forecast import learners, lessons
+from endcap_training.forecast import trainer as trainer_module
 from endcap_training.forecast.backtest import Backtest, run_backtest
 from endcap_training.forecast.blending import choose_weights
 from endcap_training.forecast.examples import collect, describe_items
@@ -100,7 +101,7 @@ def test_the_manifest_reports_each_segment_and_the_backtests(chain_home):
     assert set(backtest["segments"]) == {"all", "history", "new_to_shop", "new_item"}
     assert set(backtest["horizons"]) == {"1", "2", "3"}
     assert set(backtest["periods"][str(month(19))]["blend"]) == {"rmse", "wape", "bias"}
-    assert len(manifest.model["models"]["launch"]) == 5
+    assert len(manifest.model["trees"]["launch"]["texts"]) == 5
 
 
 def test_a_partial_last_month_is_no_slump(tmp_path):
@@ -177,6 +178,26 @@ def test_an_extra_model_learns_and_reaches_callers_through_the_grid(tmp_path, ex
     assert extra not in artifact.meta["weights"]
     forecasts = ForecastPredictor(artifact).predict(["s0"] * 40, [f"i{item}" for item in range(40)])["units"]
     assert measure(forecasts, 5 + 20 * high[10, 0])["rmse"] < 3
+
+
+def test_with_plenty_of_rows_every_served_model_joins_in(tmp_path, monkeypatch):
+    monkeypatch.setattr(lessons, "FEW_ROWS", 900)
+    monkeypatch.setattr(trainer_module, "first_cutoffs", lambda *_: [9])
+    high = (np.arange(11)[:, None, None] + np.arange(40)) % 2
+    trainer = trainer_of(tmp_path, sales=monthly(np.random.default_rng(0).poisson(5 + 20 * high[:10], (10, 3, 40))))
+    artifact = trainer.fit(trainer.read(Reader()))
+    errors = artifact.meta["backtest"]["segments"]["all"]
+    assert max(errors["perceptrons"]["rmse"], errors["lightgbm"]["rmse"]) < 0.5 * errors["baseline"]["rmse"]
+    assert artifact.meta["trees"]["lightgbm"]["direct"]
+    assert artifact.meta["weights"]["perceptrons"][0][Segment.HISTORY] > 0.1
+
+    predictor = ForecastPredictor(artifact)
+    model, shop = predictor.model, np.array([1])
+    for item, in_grid in enumerate(predictor.forecast(shop.repeat(40), np.arange(40), 1)["units"]):
+        assert model.forecast(predictor.traits, np.array([item]), shop, 1)["units"] == in_grid
+    features = build_features(model.snapshot, predictor.traits, np.array([item]), shop, 1)
+    start, effects = model.ensemble.effects(features, 1, model.weights)
+    assert start + effects.sum() == pytest.approx(in_grid, rel=1e-4)
 
 
 def test_a_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):

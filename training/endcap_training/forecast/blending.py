@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
+from endcap_services.predictors.forecast.ensemble import RULES
 from endcap_services.predictors.forecast.features import Floats, Segment
 from endcap_training.forecast.backtest import Backtest
 
@@ -14,6 +15,8 @@ NAIVE = "mean_of_three"
 RESAMPLES = 100
 #: The share of resamples in which a blend has to beat the naive forecast, on the items that it was not chosen on.
 CONFIDENCE = 0.8
+#: The penalty on uneven shares among the models, as a share of the best candidate's squared error.
+EVENNESS = 0.1
 
 
 def choose_weights(backtest: Backtest, candidates: Sequence[str], seed: int) -> dict[str, NDArray[np.float64]]:
@@ -23,7 +26,7 @@ def choose_weights(backtest: Backtest, candidates: Sequence[str], seed: int) -> 
         for segment in Segment:
             rows = backtest.where(((backtest.horizon > 1) == later) & (backtest.segment == segment))
             # Later periods have one model, which goes by the general one's name.
-            names = [name for name in candidates if not later or name in (NAIVE, "last_period", "baseline", "lightgbm")]
+            names = [name for name in candidates if not later or name in (*RULES, "lightgbm")]
             for name, share in _blend(rows, names, segment, seed).items():
                 weights[name][int(later), segment] = share
     return weights
@@ -51,10 +54,11 @@ def _mix(rows: Backtest, names: Sequence[str], seed: int) -> tuple[dict[str, flo
     naive_by_item = np.bincount(item, naive_loss)
 
     # A few hits make most of the error, so the shares are averaged over resamples of the items.
+    learned = np.array([name not in RULES for name in names], float)
     rng, draws, wins = np.random.default_rng(seed), [], []
     for _ in range(RESAMPLES):
         counts = np.bincount(rng.integers(len(items), size=len(items)), minlength=len(items))
-        draws.append(shares := _best_shares(np.einsum("i,ijk->jk", counts, products)))
+        draws.append(shares := _best_shares(np.einsum("i,ijk->jk", counts, products), learned))
         if (unseen := counts == 0).any():
             wins.append(shares @ products[unseen].sum(axis=0) @ shares < naive_by_item[unseen].sum())
     shares = np.mean(draws, axis=0)
@@ -66,10 +70,14 @@ def _mix(rows: Backtest, names: Sequence[str], seed: int) -> tuple[dict[str, flo
     return dict(zip(names, shares.tolist(), strict=True)), bool(convincing)
 
 
-def _best_shares(products: Floats) -> Any:
-    """The non-negative shares, adding up to one, that minimise `shares @ products @ shares`."""
-    size = len(products)
-    # The ridge splits the weight evenly between candidates that the backtest cannot tell apart.
-    root = np.linalg.cholesky(products / (np.trace(products) / size or 1) + 0.01 * np.eye(size)).T
+def _best_shares(products: Floats, learned: Floats) -> Any:
+    """The non-negative shares, adding up to one, that minimise `shares @ products @ shares` and a penalty.
+
+    A few periods can tell a model from a rule, but hardly one model from another, so the models are pulled together.
+    """
+    size, unit = len(products), products.diagonal().min() or products.diagonal().max() or 1
+    unevenness = np.diag(learned) - np.outer(learned, learned) / max(learned.sum(), 1)
+    ridge = 1e-3 * np.eye(size) + 1e-9 * np.diag(products.diagonal() / unit)
+    root = np.linalg.cholesky(products / unit + EVENNESS * unevenness + ridge).T
     shares = nnls(np.vstack([root, np.ones(size)]), np.append(np.zeros(size), 1))[0]
     return shares / shares.sum()

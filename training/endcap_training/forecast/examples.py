@@ -79,7 +79,7 @@ def _sample(
         units, available = history.grid(period, items, shops), history.grid(period, items, shops, "available", 1)
         budget = NEXT_ROWS if horizon == 1 else LATER_ROWS / (calendar.horizons - 1)
         interest = _interest(history, snapshot, items, shops, units) * (available > 0)
-        chance = _chances(interest, budget / calendar.periods_in(WINDOW_MONTHS))
+        chance = chances_of(interest, budget / calendar.periods_in(WINDOW_MONTHS))
         kept = np.nonzero(np.random.default_rng([seed, origin, horizon]).random(chance.shape, np.float32) < chance)
         features = build_features(snapshot, traits, items[kept[0]], shops[kept[1]], horizon)
         yield Examples(origin, horizon, features, units[kept], available[kept] / chance[kept], items[kept[0]])
@@ -96,7 +96,7 @@ def _interest(history: History, snapshot: Snapshot, items: NDArray[Any], shops: 
     return 0.02 + 0.5 * expected + 0.15 * surprise + 0.1 * (item["item_age"] <= 1)[:, None]
 
 
-def _chances(interest: Floats, budget: float) -> Floats:
+def chances_of(interest: Floats, budget: float) -> Floats:
     """Probabilities in proportion to `interest`, but at most one, that add up to about `budget`."""
     if np.count_nonzero(interest) <= budget:
         return (interest > 0).astype(np.float32)

@@ -24,12 +24,12 @@ class History:
     #: (pairs,) each, ordered by item and then by shop.
     pair_items: NDArray[np.int32]
     pair_shops: NDArray[np.int32]
-    #: (cells,) each, ordered by period and then by pair. `sold` is net units as the file has them, and `units` the
-    #: demand to learn from. `available` is the share of days in stock. `price`, `promotion`, and `late`, the units
-    #: of the period's last third, are there only if the file had them.
+    #: (cells,) each, ordered by period and then by pair. `sold` is net units as the file has them, `units` the demand
+    #: to learn from, and `uncapped` that demand without the clip. `available` is the share of days in stock. `price`,
+    #: `promotion`, and `late`, the units of the period's last third, are there only if the file had them.
     cells: Columns
-    #: (periods, items) each: `listed`, `units`, `sold`, `selling_shops` and `best_shop`; with prices, `price`; with
-    #: daily sales, `late`, and `first_day` as a share of the period.
+    #: (periods, items) each: `listed`, `units`, `sold`, `uncapped`, `selling_shops` and `best_shop`; with prices,
+    #: `price`; with daily sales, `late`, and `first_day` as a share of the period.
     items: Columns
     #: (periods, shops) each: `open`; with daily sales, the share of `days` with a sale.
     shops: Columns

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.forecast.ensemble import Trees, Weights
 from endcap_services.predictors.forecast.model import FORECAST, Model
-from endcap_services.predictors.forecast.predictor import TABLE_PREFIX, Status
+from endcap_services.predictors.forecast.perceptrons import Perceptrons
+from endcap_services.predictors.forecast.predictor import PERCEPTRONS_PREFIX, TABLE_PREFIX, Status
 from endcap_services.predictors.forecast.traits import Describer, peer_decay
 from endcap_services.predictors.ids import UNKNOWN
 from endcap_training.forecast.assortment import SILENT_MONTHS, item_statuses, open_shops, sale_probabilities, silences
@@ -55,6 +56,8 @@ def pack(
         "grid_items": _places(items, len(catalogue.items)),
         "grid_shops": _places(shops, len(catalogue.shops)),
     }
+    if isinstance(networks := model.ensemble.models.get("perceptrons"), Perceptrons):
+        arrays |= {PERCEPTRONS_PREFIX + name: array for name, array in networks.arrays.items()}
     meta = {
         "unit": calendar.unit,
         "epoch": str(calendar.epoch),
@@ -63,7 +66,7 @@ def pack(
         "clip": history.clip,
         "typical": model.snapshot.typical,
         "features": model.feature_names(traits),
-        "models": {name: list(folds) for name, folds in texts.items()},
+        "trees": {name: {"texts": list(texts[name]), "direct": one.direct} for name, one in trees.items()},
         "weights": {name: table.tolist() for name, table in model.weights.items()},
     }
     return Artifact(arrays, {name: text for folds in texts.values() for name, text in folds.items()}, meta | report)

@@ -40,12 +40,11 @@ def total_sales(
     keys, pair = np.unique(item.astype(np.int64) * len(catalogue.shops) + shop, return_inverse=True)
     cells = {name: table[name].cast(pl.Float32).to_numpy() for name in table.columns[3:] if name != "traded"}
     cells |= {"period": table["period"].cast(pl.Int16).to_numpy(), "pair": pair.astype(np.int32)}
-    cells["sold"] = cells["sold"].clip(0, clip)
-    units = trim_outliers(cells["period"], item, cells["sold"])
+    units = trim_outliers(cells["period"], item, cells["sold"].clip(0))
     if (cells["available"] < 1).any():
-        units = fill_stockouts(cells["period"], pair, units, cells["available"]).clip(0, clip)
-    cells["units"] = units
-    table = table.with_columns(units=units)
+        units = fill_stockouts(cells["period"], pair, units, cells["available"])
+    cells |= {"sold": cells["sold"].clip(0, clip), "uncapped": units, "units": units.clip(0, clip)}
+    table = table.with_columns(**{name: cells[name] for name in ("sold", "uncapped", "units")})
 
     def by_period(frame: pl.DataFrame, key: str, size: int, empty: float = 0, **measures: pl.Expr) -> Columns:
         groups = frame.group_by("period", key).agg(**measures)
@@ -65,8 +64,9 @@ def total_sales(
         listed=pl.len() > 0,
         units=summed("units"),
         sold=summed("sold"),
+        uncapped=summed("uncapped"),
         selling_shops=(pl.col("units") > 0).sum(),
-        best_shop=pl.max("units"),
+        best_shop=pl.max("uncapped"),
     )
     shops = by_period(table, "shop", len(catalogue.shops), open=pl.col("traded").any())
     if "price" in cells:

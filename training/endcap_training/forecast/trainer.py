@@ -33,7 +33,7 @@ from endcap_training.forecast.tuning import tune
 from endcap_training.trainer import Split, Trainer
 
 #: The models that a server can run.
-SERVED = ("lightgbm", "launch")
+SERVED = ("lightgbm", "launch", "perceptrons")
 #: The share of the rows that a backtest's models learn from, where there are more than they need.
 BACKTEST_EFFORT = 0.4
 

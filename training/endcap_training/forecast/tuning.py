@@ -10,17 +10,15 @@ import optuna
 from endcap_services.predictors.forecast.ensemble import Ensemble
 from endcap_training.forecast.backtest import run_backtest
 from endcap_training.forecast.examples import Examples
-from endcap_training.forecast.learners import GENERAL, Recipe
+from endcap_training.forecast.learners import GENERAL, GENERAL_ROWS, Recipe
 from endcap_training.forecast.measures import measure
 from endcap_training.trainer import Progress
-
-TRIAL_ROWS = 330_000
 
 
 def tune(recipe: Recipe, examples: Sequence[Examples], cutoff: int, trials: int, progress: Progress) -> Recipe:
     """Each trial learns from the periods before `cutoff`, and is scored on the rest. The defaults are the first."""
     soon = [part for part in examples if part.horizon == 1]
-    lessons = recipe.lessons([part for part in soon if part.period < cutoff], TRIAL_ROWS)
+    lessons = recipe.lessons([part for part in soon if part.period < cutoff], GENERAL_ROWS)
     if lessons is None or soon[-1].origin < cutoff:
         return recipe
 

@@ -9,14 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from endcap_services.predictors.forecast.features import Features, Floats
+from endcap_services.predictors.forecast.perceptrons import Perceptrons
 
 RULES = ("mean_of_three", "last_period", "baseline")
 #: By name, (2, segments): a candidate's weight in the next period, and in later ones.
 Weights = Mapping[str, NDArray[Any]]
 
 
-class Corrector(Protocol):
-    """Predicts (units - baseline) / scale."""
+class Regressor(Protocol):
+    """A model, whose output is in the terms of `Features.frame(direct)`."""
+
+    @property
+    def direct(self) -> bool: ...
 
     def predict(self, matrix: NDArray[np.float32]) -> Floats: ...
 
@@ -24,8 +28,8 @@ class Corrector(Protocol):
 class Trees:
     """The mean of some LightGBM models."""
 
-    def __init__(self, texts: Sequence[str]) -> None:
-        self.texts = list(texts)
+    def __init__(self, texts: Sequence[str], direct: bool) -> None:
+        self.texts, self.direct = list(texts), direct
         self._boosters = [lightgbm.Booster(model_str=text) for text in texts]
 
     def predict(self, matrix: NDArray[np.float32]) -> Floats:
@@ -45,10 +49,10 @@ class Trees:
 class Ensemble:
     """`launch` forecasts young items in the next period, `later` all items after it, and any other the next period."""
 
-    models: Mapping[str, Corrector]
+    models: Mapping[str, Regressor]
     clip: float | None
 
-    def model_for(self, candidate: str, horizon: int, young: bool) -> Corrector | None:
+    def model_for(self, candidate: str, horizon: int, young: bool) -> Regressor | None:
         """The model behind a candidate. Outside its own ground, the general one for that horizon stands in."""
         if horizon > 1:
             return self.models.get("later")
@@ -60,20 +64,21 @@ class Ensemble:
         self, features: Features, horizon: int, wanted: Mapping[str, NDArray[np.bool_]]
     ) -> dict[str, Floats]:
         """Each candidate's units, on at least the rows that `wanted` marks. No model sees a row twice."""
-        claims: dict[Corrector, NDArray[np.bool_]] = {}
-        sources: dict[str, list[Corrector | None]] = {}
+        claims: dict[Regressor, NDArray[np.bool_]] = {}
+        sources: dict[str, list[Regressor | None]] = {}
         for name in wanted.keys() - set(RULES):
             sources[name] = [self.model_for(name, horizon, young) for young in (False, True)]
             for model, ground in zip(sources[name], (~features.young, features.young), strict=True):
                 if model is not None:
                     claims[model] = claims.get(model, False) | (wanted[name] & ground)
 
-        units: dict[Corrector | None, Floats] = {None: features.baseline}
+        units: dict[Regressor | None, Floats] = {None: features.baseline}
         for model, rows in claims.items():
-            correction = np.zeros(len(rows))
+            output = np.zeros(len(rows))
             if rows.any():
-                correction[rows] = model.predict(features.matrix if rows.all() else features.matrix[rows])
-            units[model] = features.baseline + features.scale * correction
+                output[rows] = model.predict(features.matrix if rows.all() else features.matrix[rows])
+            start, scale = features.frame(model.direct)
+            units[model] = start + scale * output
 
         def of(name: str) -> Any:
             if name in RULES:
@@ -92,14 +97,16 @@ class Ensemble:
     def effects(self, features: Features, horizon: int, weights: Weights) -> tuple[float, Floats]:
         """For one row: where the blend starts from, and (features,) the units that each feature adds to that."""
         start, effects = 0.0, np.zeros(len(features.names))
-        shares: dict[Trees, float] = {}
+        shares: dict[Trees | Perceptrons, float] = {}
         for name, table in sorted(weights.items()):
             share = float(table[int(horizon > 1), features.segment[0]])
-            start += share * float(getattr(features, name if name in RULES else "baseline")[0])
             model = None if name in RULES else self.model_for(name, horizon, bool(features.young[0]))
-            if share and isinstance(model, Trees):
+            if not isinstance(model, Trees | Perceptrons):
+                start += share * float(getattr(features, name if name in RULES else "baseline")[0])
+            elif share:
                 shares[model] = shares.get(model, 0) + share
         for model, share in shares.items():
-            parts = share * features.scale[0] * model.contributions(features.matrix)[0]
-            start, effects = start + float(parts[-1]), effects + parts[:-1]
+            (origin,), (scale,) = features.frame(model.direct)
+            parts = scale * model.contributions(features.matrix)[0]
+            start, effects = start + share * float(origin + parts[-1]), effects + share * parts[:-1]
         return start, effects

@@ -48,14 +48,24 @@ class Features:
     names: tuple[str, ...]
     #: (rows, features)
     matrix: NDArray[np.float32]
-    #: (rows,) each. `baseline` is a forecast by rule, which the models correct in multiples of `scale`.
+    #: (rows,) each. `baseline` is a forecast by rule.
     segment: NDArray[np.int8]
     baseline: Floats
-    scale: Floats
     last_period: Floats
     mean_of_three: Floats
     #: Whether the item is in its first or second period.
     young: NDArray[np.bool_]
+    typical: float
+
+    def frame(self, direct: bool) -> tuple[Floats, Floats]:
+        """(rows,) each: a model's output stands for `start + scale * output` units.
+
+        Most models correct the baseline, which takes little data. A direct one forecasts from zero, which is more
+        accurate with plenty. The scale lets what is learned from small sellers carry over to large ones.
+        """
+        if direct:
+            return np.zeros_like(self.baseline), np.maximum(self.baseline, 10 * self.typical)
+        return self.baseline, self.typical + self.baseline / 4
 
 
 def group_of(feature: str) -> str:
@@ -88,10 +98,10 @@ def build_features(snapshot: Snapshot, traits: NDArray[Any], items: Rows, shops:
         matrix=np.ascontiguousarray(by_feature.T),
         segment=segment.astype(np.int8),
         baseline=baseline,
-        scale=snapshot.typical + baseline / 4,
         last_period=np.where(unseen_shop, baseline, columns["pair_lag_1"]),
         mean_of_three=np.where(unseen_shop, baseline, columns["pair_mean_3"]),
         young=age <= 1,
+        typical=snapshot.typical,
     )
 
 
@@ -103,7 +113,12 @@ def _of_items(snapshot: Snapshot, traits: NDArray[Any], horizon: int) -> Columns
     columns |= {name: traits[name] for name in TRAITS.names or () if name.startswith("name_")}
     category, floor = traits["category"], LAUNCH_FLOOR * snapshot.typical
     name_score = (snapshot.tables["word_effects"][traits["words"]] * traits["word_weights"]).sum(axis=1)
+    siblings = traits["sibling_categories"]
+    sibling_launches = snapshot.tables["category"]["category_launch"][siblings] * (siblings != UNKNOWN)
     columns |= {
+        "name_sibling_categories": (siblings != UNKNOWN).sum(axis=1),
+        "name_sibling_launches": sibling_launches.sum(axis=1),
+        "name_lead_sibling": columns["category_launch"] / sibling_launches.max(axis=1),
         "category_id": category,
         "type_id": traits["type"],
         "type_subtype_id": traits["subtype"],
@@ -115,6 +130,10 @@ def _of_items(snapshot: Snapshot, traits: NDArray[Any], horizon: int) -> Columns
         "item_against_usual": columns["item_lag_1"] / columns["item_mean_slow"],
         "item_depth": columns["item_lag_1"] / columns["item_breadth_1"],
         "price_against_category": columns["price_level"] / columns["usual_price"],
+        "item_season": (snapshot.tables["item_year_ago"][traits["item"], horizon - 1] + floor)
+        / (columns["item_before_year_ago"] + floor),
+        "item_evenness": columns["item_breadth_1"] / -np.expm1(-columns["item_lag_1"]),
+        "name_growth": (snapshot.tables["word_growth"][traits["words"]] * traits["word_weights"]).sum(axis=1),
         "name_score": name_score,
         "name_launch": np.maximum((columns["category_launch"] + floor) * np.exp(name_score) - floor, floor / 10),
     }
@@ -147,6 +166,7 @@ def _of_relatives(snapshot: Snapshot, kind: str, rows: Rows, likeness: Floats) -
         f"{kind}_launch": mean("launch", launched),
         f"{kind}_launch_breadth": mean("launch_breadth", launched),
         f"{kind}_launch_lift": (launched * known["launch_lift"]).sum(axis=1) / (launched.sum(axis=1) + 0.05),
+        f"{kind}_growth": mean("growth", launched),
         f"{kind}_closest_launch": known["launch"][:, 0],
         f"{kind}_closest_age": known["age"][:, 0],
         f"{kind}_lag_1": mean("lag_1", weight),
@@ -195,6 +215,13 @@ def _crosses(snapshot: Snapshot, columns: Columns, keys: Columns, shops: Rows) -
         "cross_pair_affinity": pair,
         "cross_pair_carried": pair * carried,
         "cross_pair_steady": steady,
+        "cross_pair_uncapped": pair * columns["item_uncapped_1"] * columns["category_carry_over"],
+        "cross_own_carried": columns["pair_uncapped_1"] * columns["category_carry_over"],
+        "cross_pair_seasonal": steady * columns["item_season"],
+        "cross_shop_trend": category_now / category,
+        "name_grown_units": np.where(
+            columns["item_age"] == 1, line * columns["item_uncapped_1"] * np.exp(columns["name_growth"]), np.nan
+        ),
         "cross_city_lag_1": city["last"] / columns["shops_in_city"],
         "line_affinity": line,
         "line_launch_units": line_launch * columns["line_launch"],

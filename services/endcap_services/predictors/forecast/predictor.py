@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from endcap_services.errors import ArtifactError
 from endcap_services.predictors.artifact import Artifact
-from endcap_services.predictors.forecast.ensemble import Ensemble, Trees
+from endcap_services.predictors.forecast.ensemble import Ensemble, Regressor, Trees
 from endcap_services.predictors.forecast.model import FORECAST, Driver, Model
+from endcap_services.predictors.forecast.perceptrons import Perceptrons
 from endcap_services.predictors.forecast.periods import Calendar
 from endcap_services.predictors.forecast.quantiles import Spread
 from endcap_services.predictors.forecast.snapshot import Rows, Snapshot
@@ -19,8 +20,8 @@ from endcap_services.predictors.forecast.traits import Describer, peer_decay
 from endcap_services.predictors.ids import UNKNOWN, IdIndex, canonical_id
 from endcap_services.predictors.ragged import Texts
 
-#: Starts the name of each of the snapshot's tables in an artifact.
-TABLE_PREFIX = "table_"
+#: What starts the names of the snapshot's tables and of the networks' arrays in an artifact.
+TABLE_PREFIX, PERCEPTRONS_PREFIX = "table_", "perceptrons_"
 ANSWER = np.dtype([*FORECAST.descr, ("status", "i4"), ("sale_probability", "f4")])
 
 
@@ -49,8 +50,13 @@ class ForecastPredictor:
             horizon: (str(calendar.start(period)), str(calendar.end(period)))
             for horizon, period in enumerate(range(self._origin, self._origin + calendar.horizons), start=1)
         }
-        tables = {name.removeprefix(TABLE_PREFIX): arrays[name] for name in arrays if name.startswith(TABLE_PREFIX)}
-        models = {name: Trees([artifact.texts[text] for text in texts]) for name, texts in meta["models"].items()}
+        tables, networks = (
+            {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+            for prefix in (TABLE_PREFIX, PERCEPTRONS_PREFIX)
+        )
+        models: dict[str, Regressor] = {"perceptrons": Perceptrons(networks)} if networks else {}
+        for name, trees in meta["trees"].items():
+            models[name] = Trees([artifact.texts[text] for text in trees["texts"]], trees["direct"])
         self.model = Model(
             Snapshot(tables, calendar, self._origin, meta["typical"]),
             Ensemble(models, meta["clip"]),

@@ -36,6 +36,8 @@ TRAITS = np.dtype(
         ("relatives_likeness", "f4", RELATIVES),
         ("peers", "i4", RELATIVES),
         ("peers_likeness", "f4", RELATIVES),
+        # The categories of the items that may launch with it.
+        ("sibling_categories", "i4", RELATIVES),
         ("name_letters", "f4"),
         ("name_words", "f4"),
         ("name_siblings", "f4"),
@@ -90,7 +92,7 @@ class Describer:
         for group, key in name_keys(words, category).items():
             traits[group] = self._keys[group].row(key)
         traits["name_letters"], traits["name_words"] = len(name), len(words)
-        traits["relatives"] = traits["peers"] = traits["words"] = UNKNOWN
+        traits["relatives"] = traits["peers"] = traits["words"] = traits["sibling_categories"] = UNKNOWN
         # An item that was on sale when the history starts has no launch to explain.
         if words and launch > 0:
             self._add_words(traits[0], name)
@@ -116,6 +118,8 @@ class Describer:
 
         unsold_sibling = (likeness > SIBLING) & ~earlier
         namesake = self._arrays["item_first_words"][others] == traits["first_words"]
+        categories = np.unique(self._arrays["item_category"][others[unsold_sibling]])[:RELATIVES]
+        traits["sibling_categories"][: len(categories)] = categories
         traits["name_siblings"] = np.count_nonzero(likeness > SIBLING)
         traits["name_unsold_siblings"] = np.count_nonzero(unsold_sibling)
         traits["name_unsold_twins"] = np.count_nonzero(unsold_sibling & (likeness > TWIN))

@@ -1,4 +1,4 @@
-"""Models that need an optional library. Each module has `fit(lessons, seed)`, which returns a Corrector.
+"""Models that need an optional library. Each module has `fit(lessons, seed)`, which returns a Regressor.
 
 Servers never run them: their forecasts reach callers through the precomputed grid.
 """

@@ -1,4 +1,4 @@
-"""A small neural network, with an embedding for each categorical column."""
+"""A neural network, with an embedding for each categorical column."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,9 @@ import optax
 from numpy.typing import NDArray
 
 from endcap_services.predictors.forecast.features import Floats
+from endcap_services.predictors.forecast.perceptrons import encode
 from endcap_training.forecast.lessons import Lessons
+from endcap_training.forecast.perceptrons import scaling_of
 
 CATEGORICAL = ("shop_id", "shop_city_id", "shop_type_id", "category_id", "type_id", "type_subtype_id", "calendar_month")
 EMBEDDING = 8
@@ -25,52 +27,41 @@ Parameters = dict[str, Any]
 
 @dataclass(frozen=True)
 class Encoder:
-    """Features → standardised logarithms with flags for what is missing, and rows of one embedding table."""
+    """Features → the perceptrons' inputs, and rows of one embedding table."""
 
-    numeric: NDArray[np.intp]
-    sometimes_missing: NDArray[np.intp]
-    mean: Floats
-    deviation: Floats
+    scaling: NDArray[Any]
     categorical: list[int]
     #: Each categorical column's number of rows in the table. Its first stands for any code that training never saw.
     sizes: NDArray[np.int32]
 
     @classmethod
     def of(cls, lessons: Lessons) -> "Encoder":
-        categorical = lessons.columns([name for name in CATEGORICAL if name in lessons.names])
-        sample = _squash(lessons.matrix[:: len(lessons.matrix) // 50_000 + 1])
-        missing = np.isnan(sample)
-        sample = np.nan_to_num(sample)
-        numeric = np.setdiff1d(np.flatnonzero(sample.std(axis=0) > 1e-4), categorical)
-        sometimes_missing = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
-        sizes = lessons.matrix[:, categorical].max(axis=0).astype(np.int32) + 2
-        return cls(
-            numeric, sometimes_missing, sample.mean(axis=0)[numeric], sample.std(axis=0)[numeric], categorical, sizes
-        )
+        categorical = lessons.columns(CATEGORICAL)
+        return cls(scaling_of(lessons), categorical, lessons.matrix[:, categorical].max(axis=0).astype(np.int32) + 2)
 
     def __call__(self, matrix: NDArray[np.float32]) -> tuple[Floats, NDArray[np.int32]]:
-        numbers = ((np.nan_to_num(_squash(matrix[:, self.numeric])) - self.mean) / self.deviation).clip(-8, 8)
         codes = matrix[:, self.categorical].astype(np.int32) + 1
         rows = np.where(codes < self.sizes, codes, 0) + self.sizes.cumsum() - self.sizes
-        return np.hstack([numbers, np.isnan(matrix[:, self.sometimes_missing])]), rows.astype(np.int32)
+        return encode(matrix, self.scaling), rows.astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    encode: Encoder
+    encoder: Encoder
     parameters: Parameters
+    direct: bool = False
 
     def predict(self, matrix: NDArray[np.float32]) -> Floats:
         # Batches of one size need one compilation.
         padded = np.pad(matrix, ((0, -len(matrix) % BATCH), (0, 0)))
-        parts = [_predict(self.parameters, *self.encode(part)) for part in np.split(padded, len(padded) // BATCH)]
+        parts = [_predict(self.parameters, *self.encoder(part)) for part in np.split(padded, len(padded) // BATCH)]
         return np.concatenate(parts)[: len(matrix)]
 
 
 def fit(lessons: Lessons, seed: int) -> Network:
-    rng, encode, rows = np.random.default_rng(seed), Encoder.of(lessons), len(lessons.target)
-    numbers, codes = encode(lessons.matrix[:1])
-    parameters = _initial(rng, numbers.shape[1] + EMBEDDING * codes.shape[1], int(encode.sizes.sum()))
+    rng, encoder, rows = np.random.default_rng(seed), Encoder.of(lessons), len(lessons.target)
+    numbers, codes = encoder(lessons.matrix[:1])
+    parameters = _initial(rng, numbers.shape[1] + EMBEDDING * codes.shape[1], int(encoder.sizes.sum()))
     steps = max(MIN_STEPS, EPOCHS * rows // BATCH)
     schedule = optax.cosine_onecycle_schedule(steps, peak_value=2e-3)
     optimiser = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(schedule, weight_decay=0.1))
@@ -86,13 +77,9 @@ def fit(lessons: Lessons, seed: int) -> Network:
     for _ in range(steps):
         batch = rng.integers(rows, size=BATCH)
         kept = (rng.random((BATCH, HIDDEN[0]), np.float32) >= DROPOUT) / np.float32(1 - DROPOUT)
-        inputs = (*encode(lessons.matrix[batch]), kept, lessons.target[batch], lessons.weight[batch])
+        inputs = (*encoder(lessons.matrix[batch]), kept, lessons.target[batch], lessons.weight[batch])
         parameters, state = compiled_step(parameters, state, *inputs)
-    return Network(encode, parameters)
-
-
-def _squash(values: Floats) -> Floats:
-    return np.asarray(np.arcsinh(3 * values))
+    return Network(encoder, parameters)
 
 
 def _initial(rng: np.random.Generator, inputs: int, codes: int) -> Parameters:

@@ -11,15 +11,15 @@ ROUNDS = 200
 
 
 class Boosted:
-    def __init__(self, booster: xgboost.Booster) -> None:
-        self._booster = booster
+    def __init__(self, booster: xgboost.Booster, direct: bool) -> None:
+        self._booster, self.direct = booster, direct
 
     def predict(self, matrix: NDArray[np.float32]) -> Floats:
         return np.asarray(self._booster.inplace_predict(matrix))
 
 
 def fit(lessons: Lessons, seed: int) -> Boosted:
-    small = len(lessons.target) < 20_000
+    lessons, small = lessons.for_trees(), not lessons.plentiful
     parameters = {
         "eta": 0.06,
         "max_depth": 3 if small else 8,
@@ -31,4 +31,4 @@ def fit(lessons: Lessons, seed: int) -> Boosted:
         "nthread": 1,  # Its sums, and so its trees, depend on the number of threads.
     }
     data = xgboost.QuantileDMatrix(lessons.matrix, lessons.target, weight=lessons.weight, max_bin=64, nthread=1)
-    return Boosted(xgboost.train(parameters, data, ROUNDS // 2 if small else ROUNDS))
+    return Boosted(xgboost.train(parameters, data, ROUNDS // 2 if small else ROUNDS), lessons.direct)

@@ -14,10 +14,13 @@ from endcap_training.forecast.summary.past import FAST, RECENT, SLOW, Past, weig
 from endcap_training.forecast.summary.tables import record_table, with_last_row
 
 NAME_EFFECT_DAMPING = 0.7
+#: A second period as a share of the first, for a group that has had few launches.
+USUAL_SECOND_PERIOD = 0.7
 
 
 def group_tables(past: Past) -> Columns:
     tables, recent, slow = {}, past.fading(RECENT), past.fading(SLOW)
+    doubt, (first, second) = past.typical / 4, past.first_two_periods()
     for group in GROUPS:
         (sold, items), (launched, launches) = past.totals(group, recent), past.totals(group, slow, launches=True)
         columns = {
@@ -25,6 +28,9 @@ def group_tables(past: Past) -> Columns:
             f"{group}_mean": sold / items,
             f"{group}_launch": launched / launches,
             f"{group}_launches": launches,
+            f"{group}_second_period": (past.totals_of(group, slow, second) + doubt * USUAL_SECOND_PERIOD)
+            / (past.totals_of(group, slow, first) + doubt),
+            f"{group}_year_ago": past.group_mean(group, past.window(past.history.calendar.year)),
         }
         sums = {f"recent_of_{group}": sold, f"launched_of_{group}": launched} if group in ("category", "line") else {}
         missing = dict.fromkeys([*sums, f"{group}_launches"], 0.0)
@@ -37,8 +43,28 @@ def group_tables(past: Past) -> Columns:
             columns["category_launch"] = (launched + 0.5 * prior) / (launches + 0.5)
             missing |= {"category_mean": mean, "category_launch": launch, "last_of_category": 0}
             columns |= _of_categories(past) | {"category_trend": columns["category_lag_1"] / level}
+        elif group != "type":
+            columns |= _of_series(past, group)
         tables[group] = record_table(columns | sums, missing)
     return tables
+
+
+def _of_series(past: Past, group: str) -> Columns:
+    """A series is judged by its hits and by its pre-orders, both of which a mean over its many small items hides."""
+    rows, size = past.history.catalogue.groups[group], past.history.catalogue.sizes[group]
+
+    def best(values: Floats) -> Floats:
+        highest = np.zeros(size, np.float32)
+        np.maximum.at(highest, rows, values)
+        return highest
+
+    fresh = past.age <= 3
+    return {
+        f"{group}_peak": best((past.rate * past.fading(2 * past.history.calendar.year)[:, None]).max(axis=0)),
+        f"{group}_total_1": np.bincount(rows, past.rate[-1], size),
+        f"{group}_fresh_1": np.bincount(rows, past.rate[-1] * fresh, size),
+        f"{group}_fresh_best_shop_1": best(past.history.items["best_shop"][-1] * fresh),
+    }
 
 
 def _of_categories(past: Past) -> Columns:
@@ -66,6 +92,7 @@ def _prices(past: Past) -> tuple[Floats, Floats, Floats]:
 def item_tables(past: Past) -> Columns:
     history, year = past.history, past.history.calendar.year
     breadth = history.items["selling_shops"] / past.open_shops
+    uncapped = history.items["uncapped"] / past.open_shops
     price, earlier_price, highest_price = _prices(past)
     since = np.where(past.listed > 0, past.ago[:, None], np.inf).min(axis=0)
     columns = {
@@ -77,6 +104,12 @@ def item_tables(past: Past) -> Columns:
         "item_mean_fast": past.mean(past.fading(FAST), past.rate),
         "item_mean_slow": past.mean(past.fading(SLOW), past.rate),
         **{f"item_breadth_{lag}": past.mean(past.window(lag), breadth) for lag in (1, 2)},
+        "item_uncapped_1": past.mean(past.window(1), uncapped),
+        "item_uncapped_2": past.mean(past.window(2), uncapped),
+        "item_mean_year": past.mean(past.window(1, year), past.rate),
+        "item_peak": past.rate.max(axis=0),
+        "item_before_year_ago": past.mean(past.window(year + 1, year + 2), past.rate),
+        "item_best_shop_share": history.items["best_shop"][-1] / history.items["uncapped"][-1],
         "item_best_breadth": breadth.max(axis=0),
         "item_best_shop_1": history.items["best_shop"][-1],
         "item_launch": past.launch_rate.sum(axis=0) / past.launching.sum(axis=0),
@@ -130,6 +163,17 @@ def launch_tables(past: Past, category_launch: Floats, traits: NDArray[Any]) -> 
         "peak": past.rate.max(axis=0),
         "slow": weigh(past.fading(SLOW), past.rate),
     }
+    first, second = (rates.sum(axis=0) for rates in past.first_two_periods())
+    growth = np.log((second + floor) / (first + floor))
+    return {
+        "relatives": record_table(relatives | {"growth": growth}, rest=0),
+        "word_effects": _word_effects(past, traits, launched, lift),
+        "word_growth": _word_effects(past, traits, first > 0, growth),
+    }
+
+
+def _word_effects(past: Past, traits: NDArray[Any], launched: NDArray[Any], lift: Floats) -> Floats:
+    """(terms + 1,) What each word or pair of words adds to `lift`, among the items that `launched` marks."""
     effects = np.zeros(len(past.history.catalogue.arrays["words_terms"]) + 1, np.float32)
     words, weights = traits["words"][launched], traits["word_weights"][launched]
     rows, places = np.nonzero(words >= 0)
@@ -140,4 +184,4 @@ def launch_tables(past: Past, category_launch: Floats, traits: NDArray[Any]) -> 
         design = sparse.csr_array((weights[rows, places] * emphasis[rows], (rows, columns)), (len(words), len(used)))
         target = emphasis * (lift[launched] - lift[launched].mean())
         effects[used] = lsqr(design, target, damp=NAME_EFFECT_DAMPING, iter_lim=40)[0]
-    return {"relatives": record_table(relatives, rest=0), "word_effects": effects}
+    return effects

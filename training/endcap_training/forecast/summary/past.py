@@ -51,9 +51,18 @@ class Past:
 
     def totals(self, group: str, weights: Floats, *, launches: bool = False) -> tuple[Floats, Floats]:
         """(groups,) each: the summed rates of the items on sale, or launching, and the number of them."""
-        rows, size = self.history.catalogue.groups[group], self.history.catalogue.sizes[group]
         rate, count = (self.launch_rate, self.launching) if launches else (self.rate, self.listed)
-        return np.bincount(rows, weigh(weights, rate), size), np.bincount(rows, weigh(weights, count), size)
+        return self.totals_of(group, weights, rate), self.totals_of(group, weights, count)
+
+    def totals_of(self, group: str, weights: Floats, by_period: NDArray[Any]) -> Floats:
+        catalogue = self.history.catalogue
+        return np.bincount(catalogue.groups[group], weigh(weights, by_period), catalogue.sizes[group])
+
+    def first_two_periods(self) -> tuple[Floats, Floats]:
+        """(periods, items) each, at the period of a launch: its rate then, and a period later if that is known."""
+        first, second = self.launch_rate.copy(), np.zeros_like(self.rate)
+        first[-1], second[:-1] = 0, self.rate[1:] * self.launching[:-1]
+        return first, second
 
     def group_mean(self, group: str, weights: Floats, *, launches: bool = False) -> Any:
         return np.divide(*self.totals(group, weights, launches=launches))

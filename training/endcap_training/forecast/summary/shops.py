@@ -26,11 +26,16 @@ def shop_tables(past: Past) -> Columns:
         return np.asarray(weigh(weights, units) / weigh(weights, expected))
 
     size, year = size_over(past.fading(FAST)), history.calendar.year
+    # A shop that has yet to open is expected to start as earlier ones did, which is often part-way through a period.
+    opened = np.flatnonzero(past.open.any(axis=0) & (past.open[0] == 0))
+    openings = past.open.argmax(axis=0)[opened], opened
+    first_sizes = np.nan_to_num(units[openings] / expected[openings])
+    opening_size = np.median(np.append(first_sizes, 1))
     columns = {
         "shop_id": np.arange(len(cities)),
         "shop_city_id": cities,
         "shop_type_id": history.catalogue.shop_types,
-        "shop_size": np.where(np.isfinite(size), size, 1),
+        "shop_size": np.where(np.isfinite(size), size, opening_size),
         "shop_trend": size_over(past.window(1)) / size,
         "shop_season": size_over(past.window(year)) / size_over(past.window(year + 1, year + 3)),
         "shop_age": np.minimum((past.open * past.ago[:, None]).max(axis=0), year),
@@ -79,6 +84,9 @@ def pair_tables(past: Past) -> Columns:
     units, year = cells["units"], history.calendar.year
     columns = {
         **{f"pair_lag_{lag}": total(past.window(lag), units) for lag in (1, 2, 3)},
+        "pair_uncapped_1": total(past.window(1), cells["uncapped"]),
+        "pair_uncapped_fast": mean(past.fading(FAST), cells["uncapped"]),
+        "pair_mean_year": mean(past.window(1, year), units),
         "pair_year_ago": total(past.window(year), units),
         "pair_mean_3": total(past.window(1, 3), units) / min(past.now, 3),
         "pair_mean_fast": mean(past.fading(FAST), units),
