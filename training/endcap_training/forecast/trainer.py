@@ -54,6 +54,7 @@ class _Work:
 @dataclass(kw_only=True)
 class ForecastTrainer(Trainer[History, ForecastPredictor]):
     family = "forecast"
+    recipe_options = ("tune", "extras")
 
     sales: Path
     items: Path | None = None
