@@ -13,6 +13,7 @@ from endcap_services.errors import DataError
 from endcap_services.predictors.bundles import BundlePredictor, Reason
 from endcap_services.predictors.bundles.scorer import Scorer
 from endcap_services.predictors.ids import UNKNOWN
+from endcap_training.bundles.combining.blend import fit_blend
 from endcap_training.bundles.combining.choice import choose
 from endcap_training.bundles.combining.examples import Examples, Period
 from endcap_training.bundles.options import SINGLE_METHODS
@@ -203,7 +204,11 @@ def test_the_choice_goes_to_what_wins_on_the_latest_period(single_gain, chosen):
     assert choice.scores["blend"] > 0.7 < choice.scores["ranker"]
     if choice.scorer:
         features = periods[1].examples.features
-        np.testing.assert_array_equal(Scorer.load(choice.scorer.pack())(features), choice.scorer(features))
+        scorer = choice.scorer._replace(personal=fit_blend(periods[0].examples, 4, seed=0))
+        loaded = Scorer.load(scorer.pack())
+        np.testing.assert_array_equal(loaded(features), choice.scorer(features))
+        np.testing.assert_array_equal(loaded(features, personal=True), scorer(features, personal=True))
+        assert not np.allclose(loaded(features, personal=True), loaded(features))
 
 
 @pytest.mark.parametrize("understands", [True, False])

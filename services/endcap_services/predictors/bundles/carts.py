@@ -45,7 +45,9 @@ class Combined:
 
     def __call__(self, cart: Rows, history: History | None) -> Ranking:
         shortlist = self._shortlister(cart, history)
-        scores = softmax(self._scorer(shortlist.features)) if len(shortlist.rows) else np.empty(0)
+        scores: Floats = np.empty(0)
+        if len(shortlist.rows):
+            scores = softmax(self._scorer(shortlist.features, personal=history is not None))
         ranking = Ranking(shortlist.rows, scores.astype(np.float32), shortlist.reasons())
         return ranking.take(np.argsort(-scores, kind="stable"))
 

@@ -1,12 +1,12 @@
 """Turns the features of a shortlist into one score a candidate."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from endcap_services.predictors.artifact import Artifact
-from endcap_services.predictors.bundles.tables import Floats
+from endcap_services.predictors.bundles.tables import Arrays, Floats
 
 if TYPE_CHECKING:
     from lightgbm import Booster
@@ -21,6 +21,10 @@ class Blend(NamedTuple):
     bias: NDArray[np.float32]  # (units,)
     output: NDArray[np.float32]  # (units,)
 
+    @classmethod
+    def load(cls, arrays: Arrays, name: str) -> "Blend | None":
+        return cls(*(arrays[f"{name}_{field}"] for field in cls._fields)) if f"{name}_scale" in arrays else None
+
     def __call__(self, features: Floats) -> Floats:
         inputs = squash(features, self.scale)
         return np.asarray(inputs @ self.linear + np.maximum(inputs @ self.hidden + self.bias, 0) @ self.output)
@@ -31,30 +35,33 @@ class Scorer(NamedTuple):
 
     blend: Blend | None = None
     ranker: "Booster | None" = None
+    #: A blend fitted on known customers' carts alone. For such a cart it has an equal say with the others.
+    personal: Blend | None = None
 
     @classmethod
     def load(cls, artifact: Artifact) -> "Scorer | None":
-        blend = ranker = None
-        if "blend_scale" in artifact.arrays:
-            blend = Blend(*(artifact.arrays[f"blend_{field}"] for field in Blend._fields))
+        blend, personal, ranker = Blend.load(artifact.arrays, "blend"), Blend.load(artifact.arrays, "personal"), None
         if "ranker" in artifact.texts:
             from lightgbm import Booster  # Slow to import, and most shops' carts do without it.
 
             ranker = Booster(model_str=artifact.texts["ranker"])
-        return cls(blend, ranker) if blend or ranker else None
+        return cls(blend, ranker, personal) if blend or ranker else None
 
     def pack(self) -> Artifact:
-        arrays: dict[str, NDArray[Any]] = self.blend._asdict() if self.blend else {}
+        blends = {"blend": self.blend, "personal": self.personal}
+        arrays = {f"{name}_{key}": part for name, one in blends.items() if one for key, part in one._asdict().items()}
         texts = {"ranker": self.ranker.model_to_string()} if self.ranker else {}
-        return Artifact({f"blend_{field}": array for field, array in arrays.items()}, texts)
+        return Artifact(arrays, texts)
 
-    def __call__(self, features: Floats) -> Floats:
+    def __call__(self, features: Floats, *, personal: bool = False) -> Floats:
         """(..., candidates, features) → (..., candidates)."""
         rows = features.reshape(-1, features.shape[-1]).astype(np.float32, copy=False)
         logits = [self.blend(rows)] if self.blend else []
         if self.ranker:
             threads = 1 if features.ndim == 2 else 0  # One cart is a call being served, and many are training.
             logits.append(np.asarray(self.ranker.predict(rows, raw_score=True, num_threads=threads)))
+        if personal and self.personal:
+            logits.append(self.personal(rows))
         return np.asarray(sum(logits) / len(logits)).reshape(features.shape[:-1])
 
 

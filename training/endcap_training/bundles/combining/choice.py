@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from endcap_services.predictors.bundles.scorer import Scorer
+from endcap_services.predictors.bundles.shortlist import FEATURES
 from endcap_services.predictors.bundles.tables import Floats, Rows
 from endcap_training.bundles.combining.blend import fit_blend
 from endcap_training.bundles.combining.examples import Examples, Period
@@ -17,6 +18,7 @@ from endcap_training.bundles.questions import gains
 SCORERS = {"blend": (32, False), "linear": (0, False), "ranker": (None, True), "blend+ranker": (32, True)}
 #: With fewer questions than this to learn from, the choice is among the single methods.
 MIN_EXAMPLES = 30
+_MIN_PERSONAL_EXAMPLES = 500
 _SAFEST_SINGLE = "cosine"
 
 
@@ -57,6 +59,18 @@ def refit(periods: Sequence[Period], name: str, seed: int) -> Scorer | None:
     """None where there is too little to learn from."""
     examples = Examples.answerable([period.examples for period in periods])
     return _fit(examples, [name], seed)[name] if len(examples.labels) >= MIN_EXAMPLES else None
+
+
+def personalize(scorer: Scorer, carts: Sequence[Period], seed: int) -> Scorer:
+    """Add a blend for known customers' carts, where the scorer has a full blend and there are enough of them."""
+    if not scorer.blend or not len(scorer.blend.bias):
+        return scorer
+    orders = FEATURES.index("customer_orders")
+    known = [period.examples.take(np.flatnonzero(period.examples.features[:, 0, orders])) for period in carts]
+    examples = Examples.answerable(known)
+    if len(examples.labels) < _MIN_PERSONAL_EXAMPLES:
+        return scorer
+    return scorer._replace(personal=fit_blend(examples, len(scorer.blend.bias), seed))
 
 
 def _fit(examples: Examples, names: Sequence[str], seed: int) -> dict[str, Scorer]:

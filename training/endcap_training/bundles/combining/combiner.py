@@ -13,7 +13,7 @@ from endcap_services.predictors.bundles.shortlist import FEATURES
 from endcap_services.predictors.ranking import Ranking
 from endcap_training.bundles.answers import Bundles, single_bundles
 from endcap_training.bundles.baskets import Baskets
-from endcap_training.bundles.combining.choice import Choice, choose, refit
+from endcap_training.bundles.combining.choice import Choice, choose, personalize, refit
 from endcap_training.bundles.combining.evidence import Evidence
 from endcap_training.bundles.combining.examples import Period, bundle_period, cart_period
 from endcap_training.bundles.methods import Parameters
@@ -60,7 +60,7 @@ class Combiner:
         else:
             bundles = single_bundles(evidence.singles[for_bundles.name], baskets)
         if for_carts.scorer:
-            model = for_carts.scorer.pack()
+            model = personalize(for_carts.scorer, self._carts, self.seed).pack()
             model.arrays.update(evidence.cart_arrays)
             model.meta["cart_features"] = list(FEATURES)
         else:
