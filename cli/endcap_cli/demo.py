@@ -33,7 +33,9 @@ def demo(home: Path) -> None:
     The demo keeps its registry apart from yours, in the `demo` folder of the home.
     """
     from endcap.client import Client
+    from endcap_services.registry.gates import Overrides
     from endcap_services.registry.registry import Registry
+    from endcap_services.registry.releases import Releases
     from endcap_services.serving.settings import Settings
     from endcap_services.serving.worker import Worker
     from endcap_training.pipeline import train
@@ -47,7 +49,7 @@ def demo(home: Path) -> None:
     for family in family_commands():
         step(f"Training {family.train.name} on synthetic data")
         version = train(family.demo_trainer(data), registry.home)
-        registry.promote(version.name, str(version.number), force=True)
+        Releases(registry).promote(version.name, str(version.number), Overrides(force=True))
         score = version.manifest.scores[0]
         results.append(
             (version.name, score.metric, f"{score.value:.3f}", f"{score.baseline_value:.3f}", score.baseline)

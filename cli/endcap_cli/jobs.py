@@ -1,15 +1,18 @@
 """What every `train` and `predict` command does, whatever its family."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from endcap_cli.options import FILE, home_option, reader_options, stack
-from endcap_cli.reports import print_inputs, print_scores
+from endcap_cli.options import FILE, gate_options, home_option, reader_options, stack
+from endcap_cli.reports import print_gates, print_inputs, print_scores, standing
 from endcap_cli.terminal import plain, progress
+from endcap_services.errors import HeldError
 
 if TYPE_CHECKING:
+    from endcap_services.registry.gates import Overrides
     from endcap_services.registry.records import Version
     from endcap_training.batch import Task
     from endcap_training.data.reader import Reader
@@ -17,6 +20,9 @@ if TYPE_CHECKING:
 
 train_options = stack(
     click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="The same seed gives the same model."),
+    click.option("--if-changed", is_flag=True, help="Train nothing if a version has the same rows and options."),
+    click.option("--promote", is_flag=True, help="Promote the version if it passes the gates, and there is no hold."),
+    gate_options,
     reader_options,
     home_option,
 )
@@ -30,15 +36,44 @@ predict_options = stack(
 )
 
 
-def run_training(trainer_type: "type[Trainer[Any, Any]]", home: Path, reader: "Reader", **options: Any) -> None:
+def run_training(
+    trainer_type: "type[Trainer[Any, Any]]",
+    home: Path,
+    reader: "Reader",
+    if_changed: bool,
+    promote: bool,
+    overrides: "Overrides",
+    **options: Any,
+) -> None:
     """`options` are the trainer's fields."""
+    from endcap_services.registry.clock import now
     from endcap_training.pipeline import train
 
-    version = train(trainer_type(progress=progress(), **options), home, reader)
-    print_inputs(version.manifest)
-    print_scores(version.manifest)
-    click.echo(f"\nRegistered {version.name} version {version.number}, as the Bento {version.tag}.")
-    click.echo(_standing(version))
+    if (overrides.waive or overrides.force) and not promote:
+        raise click.UsageError("--waive and --force go with --promote.")
+    start = now()
+    version = train(trainer_type(progress=progress(), **options), home, reader, if_changed=if_changed)
+    if is_new := version.created_at >= start:
+        print_inputs(version.manifest)
+        print_scores(version.manifest)
+        click.echo(f"\nRegistered {version.name} version {version.number}, as the Bento {version.tag}.")
+    else:
+        click.echo(f"Nothing has changed since {version.name} version {version.number}.")
+    click.echo(standing(_promoted(version, home, overrides, is_new) if promote else version))
+
+
+def _promoted(version: "Version", home: Path, overrides: "Overrides", is_new: bool) -> "Version":
+    """A version that is not new has been announced before, so a hold on it is no error again."""
+    from endcap_services.registry.records import Change
+    from endcap_services.registry.registry import Registry
+    from endcap_services.registry.releases import Releases
+
+    releases = Releases(Registry(home), Change(reason="train --promote"))
+    if is_new or releases.is_undecided(version, overrides):
+        with suppress(*(() if is_new else (HeldError,))):
+            version, gates = releases.promote(version.name, str(version.number), overrides, automatic=True)
+            print_gates(gates)
+    return version
 
 
 def run_task(task: "Task", home: Path, questions: Path, output: Path, **options: Any) -> None:
@@ -48,12 +83,3 @@ def run_task(task: "Task", home: Path, questions: Path, output: Path, **options:
         raise click.BadParameter("it is the input file, which would be lost", param_hint="--output")
     rows = predict_file(task, home, questions, output, **options)
     click.echo(f"Wrote {rows:,} rows to {plain(output)}", err=True)
-
-
-def _standing(version: "Version") -> str:
-    score = version.manifest.scores[0]
-    warning = f"It did worse than the {score.baseline} baseline. " if score.loses else ""
-    if version.aliases:
-        return f"{warning}As the first version it is production, and is now served by `endcap serve`."
-    command = f"endcap models promote {version.name} {version.number}" + (" --force" if score.loses else "")
-    return f"{warning}It is not served yet. To serve it, run: {command}"

@@ -8,9 +8,14 @@ import click
 from endcap_cli.catalog import catalog
 from endcap_cli.demo import demo
 from endcap_cli.evaluate import evaluate
+from endcap_cli.exits import status_of
+from endcap_cli.experiments import experiments
 from endcap_cli.families import family_commands
+from endcap_cli.forecast_error import forecast_error
+from endcap_cli.forget import forget
 from endcap_cli.loadtest.command import loadtest
 from endcap_cli.models import models
+from endcap_cli.retrain.command import retrain
 from endcap_cli.serve import serve
 from endcap_cli.terminal import plain
 from endcap_services.errors import EndcapError
@@ -28,7 +33,20 @@ for family in family_commands():
     train.add_command(family.train)
     for task in family.predict:
         predict.add_command(task)
-for command in (demo, train, evaluate, predict, models, catalog, serve, loadtest):
+for command in (
+    demo,
+    train,
+    evaluate,
+    predict,
+    models,
+    experiments,
+    retrain,
+    forecast_error,
+    forget,
+    catalog,
+    serve,
+    loadtest,
+):
     endcap.add_command(command)
 
 
@@ -40,4 +58,5 @@ def main() -> None:
     try:
         endcap(prog_name="endcap")
     except (EndcapError, OSError) as error:
-        sys.exit(f"Error: {plain(error)}")
+        click.echo(f"Error: {plain(error)}", err=True)
+        sys.exit(status_of(error))

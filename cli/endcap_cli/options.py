@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from endcap_services.registry import QUALITY_GATES
+
 Command = Callable[..., None]
 
 #: The reader explains a missing file, in the same words for every command.
@@ -22,6 +24,8 @@ home_option = click.option(
     callback=lambda _context, _option, home: home.expanduser(),
     help="The folder that holds the registry.",
 )
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 encoder_option = click.option(
     "--encoder",
@@ -50,6 +54,48 @@ def reader_options(command: Command) -> Command:
         command(reader=Reader(column, encoding, date_order, decimal), **others)
 
     return with_reader
+
+
+def registry_option(command: Command) -> Command:
+    """Adds --home, and passes the command its `registry`."""
+
+    @home_option
+    @functools.wraps(command)
+    def with_registry(home: Path, **others: Any) -> None:
+        from endcap_services.registry.registry import Registry
+
+        command(registry=Registry(home), **others)
+
+    return with_registry
+
+
+def releases_options(command: Command) -> Command:
+    """Adds --home and --reason, and passes the command `releases`, which records the user and the reason."""
+
+    @click.option("--reason", default="", show_default=False, help="Why, for the history.")
+    @registry_option
+    @functools.wraps(command)
+    def with_releases(registry: Any, reason: str, **others: Any) -> None:
+        from endcap_services.registry.records import Change
+        from endcap_services.registry.releases import Releases
+
+        command(releases=Releases(registry, Change(reason=reason)), **others)
+
+    return with_releases
+
+
+def gate_options(command: Command) -> Command:
+    """Adds --waive and --force, and passes the command one `overrides` in their place."""
+
+    @click.option("--waive", multiple=True, type=click.Choice(QUALITY_GATES), help="A gate that may fail.")
+    @click.option("--force", is_flag=True, help="Every quality gate may fail. The version must still load.")
+    @functools.wraps(command)
+    def with_overrides(waive: tuple[str, ...], force: bool, **others: Any) -> None:
+        from endcap_services.registry.gates import Overrides
+
+        command(overrides=Overrides(waive, force), **others)
+
+    return with_overrides
 
 
 def _columns(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:

@@ -1,13 +1,19 @@
-"""Shows the parts of a manifest that people read."""
+"""Shows manifests, scores and gate results."""
 
-from typing import TYPE_CHECKING
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from endcap_cli.terminal import plain, print_table
 
 if TYPE_CHECKING:
+    from google.protobuf.message import Message
+
+    from endcap.v1.versions_pb2 import GateResult, Score
     from endcap_services.predictors.manifest import Manifest
+    from endcap_services.registry.records import Version
 
 
 def print_inputs(manifest: "Manifest") -> None:
@@ -26,3 +32,36 @@ def print_scores(manifest: "Manifest") -> None:
     click.echo(f"\nScored on {manifest.held_out}, by a model that had not seen that data:")
     rows = [(s.metric, f"{s.value:.4f}", f"{s.baseline_value:.4f}", s.baseline) for s in manifest.scores]
     print_table(["Measure", "Model", "Baseline", ""], rows)
+
+
+def score_in_words(score: "Score") -> str:
+    return f"{score.value:.4f} ({score.baseline} {score.baseline_value:.4f})"
+
+
+def standing(version: "Version") -> str:
+    """Whether a version is served and, if not, how to serve it."""
+    score = version.manifest.scores[0]
+    warning = f"It did worse than the {score.baseline} baseline. " if score.loses else ""
+    if "production" in version.aliases:
+        return f"{warning}It is production, and is now served by `endcap serve`."
+    return f"{warning}It is not served yet. To serve it, run: endcap models promote {version.name} {version.number}"
+
+
+def print_gates(gates: Sequence["GateResult"]) -> None:
+    if gates:
+        print_table(["Gate", "Result", "Figures"], [(gate.gate, outcome_of(gate), gate.detail) for gate in gates])
+
+
+def outcome_of(gate: "GateResult") -> str:
+    return str(as_dict(gate)["outcome"]).removeprefix("GATE_OUTCOME_").lower()
+
+
+def as_dict(message: "Message") -> dict[str, Any]:
+    """As the HTTP API gives it."""
+    from endcap_services.api import codecs
+
+    return codecs.as_dict(message)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))

@@ -23,8 +23,13 @@ def _setting(name: str, **details: Any) -> Callable[[Command], Command]:
 @_setting("--redis", default="", metavar="URL", show_default=False, help="A Redis to cache recommendations in.")
 @_setting("--redis-ttl", type=click.IntRange(1), default=3600, help="The longest life of a Redis key, in seconds.")
 @_setting("--cache-mb", type=click.IntRange(0), default=64, help="Each worker's in-process cache. Zero turns it off.")
+@_setting(
+    "--admin-token", default="", show_default=False, help="Lets its holders change the registry. Prefer the variable."
+)
 @home_option
-def serve(grpc: str, http: str, workers: int, redis: str, redis_ttl: int, cache_mb: int, home: Path) -> None:
+def serve(
+    grpc: str, http: str, workers: int, redis: str, redis_ttl: int, cache_mb: int, admin_token: str, home: Path
+) -> None:
     """Serve the production models over gRPC and HTTP, and follow their promotions."""
     # Calls run side by side, so a thread pool inside each would only fight the others. Libraries read this on import.
     for library in ("OMP", "OPENBLAS", "MKL"):
@@ -34,4 +39,4 @@ def serve(grpc: str, http: str, workers: int, redis: str, redis_ttl: int, cache_
     from endcap_services.serving.settings import Address, Settings
 
     addresses = Address.parse("--grpc", grpc), Address.parse("--http", http)
-    supervisor.serve(Settings(home, *addresses, workers, redis, redis_ttl, cache_mb))
+    supervisor.serve(Settings(home, *addresses, workers, redis, redis_ttl, cache_mb, admin_token))

@@ -31,3 +31,19 @@ class DataError(EndcapError):
 
 class ArtifactError(EndcapError):
     """A stored model is missing, damaged or cannot answer."""
+
+
+class RefusedError(PreconditionError):
+    """A version failed a gate."""
+
+
+class HeldError(PreconditionError):
+    """Automatic promotion is held, by a freeze, a rollback or an experiment."""
+
+
+class UnauthenticatedError(EndcapError):
+    """The call needs a token, and has none or a wrong one."""
+
+
+class PermissionDeniedError(EndcapError):
+    """No token would allow the call."""

@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from endcap_services.api.base import Resources
 from endcap_services.registry.records import PRODUCTION
 from endcap_services.registry.registry import Registry
 from endcap_training.data.reader import Reader
@@ -43,8 +42,7 @@ def predict_file(
     chosen = registry.get(task.family, version)
     table = reader.read_questions(questions, task.roles)
     reader.check_column_choices()
-    registry.catalog.refresh()
-    api = registry.load(chosen, Resources(catalog=registry.catalog.current))
+    api = registry.load(chosen, registry.live_resources())
     return write_csv(task.answer(api, table, **options), output)
 
 

@@ -18,7 +18,7 @@ def draw_requests(registry: Registry, names: Collection[str], count: int) -> dic
     owners = {method: family for family in FAMILIES for method in methods_of(api_type(family).service)}
     if unknown := set(names) - {method.name for method in owners}:
         raise InvalidArgumentError("--method", f"{min(unknown)} is not one of {', '.join(m.name for m in owners)}")
-    trained = registry.production_tags()
+    trained = registry.names()
     chosen = [method for method, family in owners.items() if (method.name in names if names else family in trained)]
     if not chosen:
         raise PreconditionError(f"{registry.home} has no model to draw ids from; give the server's home with --home")

@@ -22,10 +22,12 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from endcap.v1 import experiments_pb2 as endcap_dot_v1_dot_experiments__pb2
+from endcap.v1 import versions_pb2 as endcap_dot_v1_dot_versions__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x65ndcap/v1/registry.proto\x12\tendcap.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x01\n\x0cModelVersion\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0f\n\x07\x61liases\x18\x03 \x03(\t\x12\x11\n\tbento_tag\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x15\n\rdata_end_date\x18\x06 \x01(\t\x12 \n\x06scores\x18\x07 \x03(\x0b\x32\x10.endcap.v1.Score\"\x82\x01\n\x05Score\x12\x0e\n\x06metric\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01\x12\x10\n\x08\x62\x61seline\x18\x03 \x01(\t\x12\x16\n\x0e\x62\x61seline_value\x18\x04 \x01(\x01\x12\x18\n\x10higher_is_better\x18\x05 \x01(\x08\x12\x16\n\x0estandard_error\x18\x06 \x01(\x01\"J\n\x13ListVersionsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"Z\n\x14ListVersionsResponse\x12)\n\x08versions\x18\x01 \x03(\x0b\x32\x17.endcap.v1.ModelVersion\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"2\n\x11GetVersionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\">\n\x12GetVersionResponse\x12(\n\x07version\x18\x01 \x01(\x0b\x32\x17.endcap.v1.ModelVersion\"\x18\n\x16GetServerStatusRequest\"h\n\x17GetServerStatusResponse\x12&\n\x06models\x18\x01 \x03(\x0b\x32\x16.endcap.v1.ModelStatus\x12%\n\x05\x63\x61\x63he\x18\x02 \x01(\x0b\x32\x16.endcap.v1.CacheStatus\"=\n\x0bModelStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0f\n\x07problem\x18\x03 \x01(\t\"w\n\x0b\x43\x61\x63heStatus\x12\x12\n\nlocal_hits\x18\x01 \x01(\x03\x12\x14\n\x0clocal_misses\x18\x02 \x01(\x03\x12\x12\n\nredis_hits\x18\x03 \x01(\x03\x12\x14\n\x0credis_misses\x18\x04 \x01(\x03\x12\x14\n\x0credis_errors\x18\x05 \x01(\x03\x32\x96\x02\n\x0fRegistryService\x12T\n\x0cListVersions\x12\x1e.endcap.v1.ListVersionsRequest\x1a\x1f.endcap.v1.ListVersionsResponse\"\x03\x90\x02\x01\x12N\n\nGetVersion\x12\x1c.endcap.v1.GetVersionRequest\x1a\x1d.endcap.v1.GetVersionResponse\"\x03\x90\x02\x01\x12]\n\x0fGetServerStatus\x12!.endcap.v1.GetServerStatusRequest\x1a\".endcap.v1.GetServerStatusResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x65ndcap/v1/registry.proto\x12\tendcap.v1\x1a\x1b\x65ndcap/v1/experiments.proto\x1a\x18\x65ndcap/v1/versions.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"J\n\x13ListVersionsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"Z\n\x14ListVersionsResponse\x12)\n\x08versions\x18\x01 \x03(\x0b\x32\x17.endcap.v1.ModelVersion\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"2\n\x11GetVersionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\">\n\x12GetVersionResponse\x12(\n\x07version\x18\x01 \x01(\x0b\x32\x17.endcap.v1.ModelVersion\"E\n\x16\x43ompareVersionsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x66irst\x18\x02 \x01(\t\x12\x0e\n\x06second\x18\x03 \x01(\t\"\x90\x01\n\x17\x43ompareVersionsResponse\x12&\n\x05\x66irst\x18\x01 \x01(\x0b\x32\x17.endcap.v1.ModelVersion\x12\'\n\x06second\x18\x02 \x01(\x0b\x32\x17.endcap.v1.ModelVersion\x12$\n\x05gates\x18\x03 \x03(\x0b\x32\x15.endcap.v1.GateResult\"I\n\x12ListHistoryRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"f\n\x13ListHistoryResponse\x12(\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x17.endcap.v1.HistoryEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0c\n\x04hold\x18\x03 \x01(\t\"&\n\x16ListExperimentsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"E\n\x17ListExperimentsResponse\x12*\n\x0b\x65xperiments\x18\x01 \x03(\x0b\x32\x15.endcap.v1.Experiment\"\x18\n\x16GetServerStatusRequest\"\xca\x01\n\x17GetServerStatusResponse\x12&\n\x06models\x18\x01 \x03(\x0b\x32\x16.endcap.v1.ModelStatus\x12%\n\x05\x63\x61\x63he\x18\x02 \x01(\x0b\x32\x16.endcap.v1.CacheStatus\x12\x0e\n\x06worker\x18\x03 \x01(\t\x12\x14\n\x0cgrpc_address\x18\x04 \x01(\t\x12\x10\n\x08\x65rasures\x18\x05 \x01(\x03\x12(\n\x04time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"m\n\x0bModelStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12\x17\n\x0floading_version\x18\x04 \x01(\t\x12\x15\n\rexperiment_id\x18\x05 \x01(\x05\"w\n\x0b\x43\x61\x63heStatus\x12\x12\n\nlocal_hits\x18\x01 \x01(\x03\x12\x14\n\x0clocal_misses\x18\x02 \x01(\x03\x12\x12\n\nredis_hits\x18\x03 \x01(\x03\x12\x14\n\x0credis_misses\x18\x04 \x01(\x03\x12\x14\n\x0credis_errors\x18\x05 \x01(\x03\"\x14\n\x12ListServersRequest\"J\n\x13ListServersResponse\x12\x33\n\x07workers\x18\x01 \x03(\x0b\x32\".endcap.v1.GetServerStatusResponse\"\x7f\n\x0ePromoteRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12+\n\toverrides\x18\x03 \x01(\x0b\x32\x18.endcap.v1.GateOverrides\x12!\n\x06\x63hange\x18\x04 \x01(\x0b\x32\x11.endcap.v1.Change\"a\n\x0fPromoteResponse\x12(\n\x07version\x18\x01 \x01(\x0b\x32\x17.endcap.v1.ModelVersion\x12$\n\x05gates\x18\x02 \x03(\x0b\x32\x15.endcap.v1.GateResult\"B\n\x0fRollbackRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12!\n\x06\x63hange\x18\x02 \x01(\x0b\x32\x11.endcap.v1.Change\"<\n\x10RollbackResponse\x12(\n\x07version\x18\x01 \x01(\x0b\x32\x17.endcap.v1.ModelVersion\"b\n\x0fSetAliasRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x61lias\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12!\n\x06\x63hange\x18\x04 \x01(\x0b\x32\x11.endcap.v1.Change\"\x12\n\x10SetAliasResponse\"S\n\x10SetFreezeRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x66rozen\x18\x02 \x01(\x08\x12!\n\x06\x63hange\x18\x03 \x01(\x0b\x32\x11.endcap.v1.Change\"\x13\n\x11SetFreezeResponse\"\xb0\x01\n\x16StartExperimentRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\'\n\x04plan\x18\x03 \x01(\x0b\x32\x19.endcap.v1.ExperimentPlan\x12+\n\toverrides\x18\x04 \x01(\x0b\x32\x18.endcap.v1.GateOverrides\x12!\n\x06\x63hange\x18\x05 \x01(\x0b\x32\x11.endcap.v1.Change\"j\n\x17StartExperimentResponse\x12)\n\nexperiment\x18\x01 \x01(\x0b\x32\x15.endcap.v1.Experiment\x12$\n\x05gates\x18\x02 \x03(\x0b\x32\x15.endcap.v1.GateResult\"H\n\x15StopExperimentRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12!\n\x06\x63hange\x18\x02 \x01(\x0b\x32\x11.endcap.v1.Change\"C\n\x16StopExperimentResponse\x12)\n\nexperiment\x18\x01 \x01(\x0b\x32\x15.endcap.v1.Experiment\"\x9c\x01\n\x0cPruneRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\x04keep\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x1b\n\x0eretention_days\x18\x03 \x01(\x05H\x01\x88\x01\x01\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12!\n\x06\x63hange\x18\x05 \x01(\x0b\x32\x11.endcap.v1.ChangeB\x07\n\x05_keepB\x11\n\x0f_retention_days\"c\n\rPruneResponse\x12(\n\x07removed\x18\x01 \x03(\x0b\x32\x17.endcap.v1.ModelVersion\x12(\n\x07overdue\x18\x02 \x03(\x0b\x32\x17.endcap.v1.ModelVersion\"5\n\x14\x45xportVersionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\"&\n\x15\x45xportVersionResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"H\n\x14ImportVersionRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\x12!\n\x06\x63hange\x18\x02 \x01(\x0b\x32\x11.endcap.v1.Change\"A\n\x15ImportVersionResponse\x12(\n\x07version\x18\x01 \x01(\x0b\x32\x17.endcap.v1.ModelVersion\",\n\x15\x46orgetCustomerRequest\x12\x13\n\x0b\x63ustomer_id\x18\x01 \x01(\t\"M\n\x16\x46orgetCustomerResponse\x12\x16\n\x0e\x64\x65leted_events\x18\x01 \x01(\x03\x12\x1b\n\x13unconfirmed_workers\x18\x02 \x03(\t2\x92\x0b\n\x0fRegistryService\x12T\n\x0cListVersions\x12\x1e.endcap.v1.ListVersionsRequest\x1a\x1f.endcap.v1.ListVersionsResponse\"\x03\x90\x02\x01\x12N\n\nGetVersion\x12\x1c.endcap.v1.GetVersionRequest\x1a\x1d.endcap.v1.GetVersionResponse\"\x03\x90\x02\x01\x12]\n\x0f\x43ompareVersions\x12!.endcap.v1.CompareVersionsRequest\x1a\".endcap.v1.CompareVersionsResponse\"\x03\x90\x02\x01\x12Q\n\x0bListHistory\x12\x1d.endcap.v1.ListHistoryRequest\x1a\x1e.endcap.v1.ListHistoryResponse\"\x03\x90\x02\x01\x12]\n\x0fListExperiments\x12!.endcap.v1.ListExperimentsRequest\x1a\".endcap.v1.ListExperimentsResponse\"\x03\x90\x02\x01\x12]\n\x0fGetServerStatus\x12!.endcap.v1.GetServerStatusRequest\x1a\".endcap.v1.GetServerStatusResponse\"\x03\x90\x02\x01\x12Q\n\x0bListServers\x12\x1d.endcap.v1.ListServersRequest\x1a\x1e.endcap.v1.ListServersResponse\"\x03\x90\x02\x01\x12@\n\x07Promote\x12\x19.endcap.v1.PromoteRequest\x1a\x1a.endcap.v1.PromoteResponse\x12\x43\n\x08Rollback\x12\x1a.endcap.v1.RollbackRequest\x1a\x1b.endcap.v1.RollbackResponse\x12H\n\x08SetAlias\x12\x1a.endcap.v1.SetAliasRequest\x1a\x1b.endcap.v1.SetAliasResponse\"\x03\x90\x02\x02\x12K\n\tSetFreeze\x12\x1b.endcap.v1.SetFreezeRequest\x1a\x1c.endcap.v1.SetFreezeResponse\"\x03\x90\x02\x02\x12X\n\x0fStartExperiment\x12!.endcap.v1.StartExperimentRequest\x1a\".endcap.v1.StartExperimentResponse\x12U\n\x0eStopExperiment\x12 .endcap.v1.StopExperimentRequest\x1a!.endcap.v1.StopExperimentResponse\x12:\n\x05Prune\x12\x17.endcap.v1.PruneRequest\x1a\x18.endcap.v1.PruneResponse\x12T\n\rExportVersion\x12\x1f.endcap.v1.ExportVersionRequest\x1a .endcap.v1.ExportVersionResponse0\x01\x12Y\n\rImportVersion\x12\x1f.endcap.v1.ImportVersionRequest\x1a .endcap.v1.ImportVersionResponse\"\x03\x90\x02\x02(\x01\x12Z\n\x0e\x46orgetCustomer\x12 .endcap.v1.ForgetCustomerRequest\x1a!.endcap.v1.ForgetCustomerResponse\"\x03\x90\x02\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,28 +38,96 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REGISTRYSERVICE'].methods_by_name['ListVersions']._serialized_options = b'\220\002\001'
   _globals['_REGISTRYSERVICE'].methods_by_name['GetVersion']._loaded_options = None
   _globals['_REGISTRYSERVICE'].methods_by_name['GetVersion']._serialized_options = b'\220\002\001'
+  _globals['_REGISTRYSERVICE'].methods_by_name['CompareVersions']._loaded_options = None
+  _globals['_REGISTRYSERVICE'].methods_by_name['CompareVersions']._serialized_options = b'\220\002\001'
+  _globals['_REGISTRYSERVICE'].methods_by_name['ListHistory']._loaded_options = None
+  _globals['_REGISTRYSERVICE'].methods_by_name['ListHistory']._serialized_options = b'\220\002\001'
+  _globals['_REGISTRYSERVICE'].methods_by_name['ListExperiments']._loaded_options = None
+  _globals['_REGISTRYSERVICE'].methods_by_name['ListExperiments']._serialized_options = b'\220\002\001'
   _globals['_REGISTRYSERVICE'].methods_by_name['GetServerStatus']._loaded_options = None
   _globals['_REGISTRYSERVICE'].methods_by_name['GetServerStatus']._serialized_options = b'\220\002\001'
-  _globals['_MODELVERSION']._serialized_start=73
-  _globals['_MODELVERSION']._serialized_end=260
-  _globals['_SCORE']._serialized_start=263
-  _globals['_SCORE']._serialized_end=393
-  _globals['_LISTVERSIONSREQUEST']._serialized_start=395
-  _globals['_LISTVERSIONSREQUEST']._serialized_end=469
-  _globals['_LISTVERSIONSRESPONSE']._serialized_start=471
-  _globals['_LISTVERSIONSRESPONSE']._serialized_end=561
-  _globals['_GETVERSIONREQUEST']._serialized_start=563
-  _globals['_GETVERSIONREQUEST']._serialized_end=613
-  _globals['_GETVERSIONRESPONSE']._serialized_start=615
-  _globals['_GETVERSIONRESPONSE']._serialized_end=677
-  _globals['_GETSERVERSTATUSREQUEST']._serialized_start=679
-  _globals['_GETSERVERSTATUSREQUEST']._serialized_end=703
-  _globals['_GETSERVERSTATUSRESPONSE']._serialized_start=705
-  _globals['_GETSERVERSTATUSRESPONSE']._serialized_end=809
-  _globals['_MODELSTATUS']._serialized_start=811
-  _globals['_MODELSTATUS']._serialized_end=872
-  _globals['_CACHESTATUS']._serialized_start=874
-  _globals['_CACHESTATUS']._serialized_end=993
-  _globals['_REGISTRYSERVICE']._serialized_start=996
-  _globals['_REGISTRYSERVICE']._serialized_end=1274
+  _globals['_REGISTRYSERVICE'].methods_by_name['ListServers']._loaded_options = None
+  _globals['_REGISTRYSERVICE'].methods_by_name['ListServers']._serialized_options = b'\220\002\001'
+  _globals['_REGISTRYSERVICE'].methods_by_name['SetAlias']._loaded_options = None
+  _globals['_REGISTRYSERVICE'].methods_by_name['SetAlias']._serialized_options = b'\220\002\002'
+  _globals['_REGISTRYSERVICE'].methods_by_name['SetFreeze']._loaded_options = None
+  _globals['_REGISTRYSERVICE'].methods_by_name['SetFreeze']._serialized_options = b'\220\002\002'
+  _globals['_REGISTRYSERVICE'].methods_by_name['ImportVersion']._loaded_options = None
+  _globals['_REGISTRYSERVICE'].methods_by_name['ImportVersion']._serialized_options = b'\220\002\002'
+  _globals['_REGISTRYSERVICE'].methods_by_name['ForgetCustomer']._loaded_options = None
+  _globals['_REGISTRYSERVICE'].methods_by_name['ForgetCustomer']._serialized_options = b'\220\002\002'
+  _globals['_LISTVERSIONSREQUEST']._serialized_start=127
+  _globals['_LISTVERSIONSREQUEST']._serialized_end=201
+  _globals['_LISTVERSIONSRESPONSE']._serialized_start=203
+  _globals['_LISTVERSIONSRESPONSE']._serialized_end=293
+  _globals['_GETVERSIONREQUEST']._serialized_start=295
+  _globals['_GETVERSIONREQUEST']._serialized_end=345
+  _globals['_GETVERSIONRESPONSE']._serialized_start=347
+  _globals['_GETVERSIONRESPONSE']._serialized_end=409
+  _globals['_COMPAREVERSIONSREQUEST']._serialized_start=411
+  _globals['_COMPAREVERSIONSREQUEST']._serialized_end=480
+  _globals['_COMPAREVERSIONSRESPONSE']._serialized_start=483
+  _globals['_COMPAREVERSIONSRESPONSE']._serialized_end=627
+  _globals['_LISTHISTORYREQUEST']._serialized_start=629
+  _globals['_LISTHISTORYREQUEST']._serialized_end=702
+  _globals['_LISTHISTORYRESPONSE']._serialized_start=704
+  _globals['_LISTHISTORYRESPONSE']._serialized_end=806
+  _globals['_LISTEXPERIMENTSREQUEST']._serialized_start=808
+  _globals['_LISTEXPERIMENTSREQUEST']._serialized_end=846
+  _globals['_LISTEXPERIMENTSRESPONSE']._serialized_start=848
+  _globals['_LISTEXPERIMENTSRESPONSE']._serialized_end=917
+  _globals['_GETSERVERSTATUSREQUEST']._serialized_start=919
+  _globals['_GETSERVERSTATUSREQUEST']._serialized_end=943
+  _globals['_GETSERVERSTATUSRESPONSE']._serialized_start=946
+  _globals['_GETSERVERSTATUSRESPONSE']._serialized_end=1148
+  _globals['_MODELSTATUS']._serialized_start=1150
+  _globals['_MODELSTATUS']._serialized_end=1259
+  _globals['_CACHESTATUS']._serialized_start=1261
+  _globals['_CACHESTATUS']._serialized_end=1380
+  _globals['_LISTSERVERSREQUEST']._serialized_start=1382
+  _globals['_LISTSERVERSREQUEST']._serialized_end=1402
+  _globals['_LISTSERVERSRESPONSE']._serialized_start=1404
+  _globals['_LISTSERVERSRESPONSE']._serialized_end=1478
+  _globals['_PROMOTEREQUEST']._serialized_start=1480
+  _globals['_PROMOTEREQUEST']._serialized_end=1607
+  _globals['_PROMOTERESPONSE']._serialized_start=1609
+  _globals['_PROMOTERESPONSE']._serialized_end=1706
+  _globals['_ROLLBACKREQUEST']._serialized_start=1708
+  _globals['_ROLLBACKREQUEST']._serialized_end=1774
+  _globals['_ROLLBACKRESPONSE']._serialized_start=1776
+  _globals['_ROLLBACKRESPONSE']._serialized_end=1836
+  _globals['_SETALIASREQUEST']._serialized_start=1838
+  _globals['_SETALIASREQUEST']._serialized_end=1936
+  _globals['_SETALIASRESPONSE']._serialized_start=1938
+  _globals['_SETALIASRESPONSE']._serialized_end=1956
+  _globals['_SETFREEZEREQUEST']._serialized_start=1958
+  _globals['_SETFREEZEREQUEST']._serialized_end=2041
+  _globals['_SETFREEZERESPONSE']._serialized_start=2043
+  _globals['_SETFREEZERESPONSE']._serialized_end=2062
+  _globals['_STARTEXPERIMENTREQUEST']._serialized_start=2065
+  _globals['_STARTEXPERIMENTREQUEST']._serialized_end=2241
+  _globals['_STARTEXPERIMENTRESPONSE']._serialized_start=2243
+  _globals['_STARTEXPERIMENTRESPONSE']._serialized_end=2349
+  _globals['_STOPEXPERIMENTREQUEST']._serialized_start=2351
+  _globals['_STOPEXPERIMENTREQUEST']._serialized_end=2423
+  _globals['_STOPEXPERIMENTRESPONSE']._serialized_start=2425
+  _globals['_STOPEXPERIMENTRESPONSE']._serialized_end=2492
+  _globals['_PRUNEREQUEST']._serialized_start=2495
+  _globals['_PRUNEREQUEST']._serialized_end=2651
+  _globals['_PRUNERESPONSE']._serialized_start=2653
+  _globals['_PRUNERESPONSE']._serialized_end=2752
+  _globals['_EXPORTVERSIONREQUEST']._serialized_start=2754
+  _globals['_EXPORTVERSIONREQUEST']._serialized_end=2807
+  _globals['_EXPORTVERSIONRESPONSE']._serialized_start=2809
+  _globals['_EXPORTVERSIONRESPONSE']._serialized_end=2847
+  _globals['_IMPORTVERSIONREQUEST']._serialized_start=2849
+  _globals['_IMPORTVERSIONREQUEST']._serialized_end=2921
+  _globals['_IMPORTVERSIONRESPONSE']._serialized_start=2923
+  _globals['_IMPORTVERSIONRESPONSE']._serialized_end=2988
+  _globals['_FORGETCUSTOMERREQUEST']._serialized_start=2990
+  _globals['_FORGETCUSTOMERREQUEST']._serialized_end=3034
+  _globals['_FORGETCUSTOMERRESPONSE']._serialized_start=3036
+  _globals['_FORGETCUSTOMERRESPONSE']._serialized_end=3113
+  _globals['_REGISTRYSERVICE']._serialized_start=3116
+  _globals['_REGISTRYSERVICE']._serialized_end=4542
 # @@protoc_insertion_point(module_scope)

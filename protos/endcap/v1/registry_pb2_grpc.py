@@ -26,7 +26,10 @@ if _version_not_supported:
 
 
 class RegistryServiceStub:
-    """Shows the model versions that exist, and the ones that a server has loaded.
+    """Shows and changes which model versions are served.
+
+    A method marked "Admin" needs the metadata `authorization: Bearer TOKEN`, with the server's admin token. A server
+    that has no admin token refuses them all.
     """
 
     def __init__(self, channel):
@@ -45,15 +48,88 @@ class RegistryServiceStub:
                 request_serializer=endcap_dot_v1_dot_registry__pb2.GetVersionRequest.SerializeToString,
                 response_deserializer=endcap_dot_v1_dot_registry__pb2.GetVersionResponse.FromString,
                 _registered_method=True)
+        self.CompareVersions = channel.unary_unary(
+                '/endcap.v1.RegistryService/CompareVersions',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.CompareVersionsRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.CompareVersionsResponse.FromString,
+                _registered_method=True)
+        self.ListHistory = channel.unary_unary(
+                '/endcap.v1.RegistryService/ListHistory',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.ListHistoryRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.ListHistoryResponse.FromString,
+                _registered_method=True)
+        self.ListExperiments = channel.unary_unary(
+                '/endcap.v1.RegistryService/ListExperiments',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.ListExperimentsRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.ListExperimentsResponse.FromString,
+                _registered_method=True)
         self.GetServerStatus = channel.unary_unary(
                 '/endcap.v1.RegistryService/GetServerStatus',
                 request_serializer=endcap_dot_v1_dot_registry__pb2.GetServerStatusRequest.SerializeToString,
                 response_deserializer=endcap_dot_v1_dot_registry__pb2.GetServerStatusResponse.FromString,
                 _registered_method=True)
+        self.ListServers = channel.unary_unary(
+                '/endcap.v1.RegistryService/ListServers',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.ListServersRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.ListServersResponse.FromString,
+                _registered_method=True)
+        self.Promote = channel.unary_unary(
+                '/endcap.v1.RegistryService/Promote',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.PromoteRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.PromoteResponse.FromString,
+                _registered_method=True)
+        self.Rollback = channel.unary_unary(
+                '/endcap.v1.RegistryService/Rollback',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.RollbackRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.RollbackResponse.FromString,
+                _registered_method=True)
+        self.SetAlias = channel.unary_unary(
+                '/endcap.v1.RegistryService/SetAlias',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.SetAliasRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.SetAliasResponse.FromString,
+                _registered_method=True)
+        self.SetFreeze = channel.unary_unary(
+                '/endcap.v1.RegistryService/SetFreeze',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.SetFreezeRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.SetFreezeResponse.FromString,
+                _registered_method=True)
+        self.StartExperiment = channel.unary_unary(
+                '/endcap.v1.RegistryService/StartExperiment',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.StartExperimentRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.StartExperimentResponse.FromString,
+                _registered_method=True)
+        self.StopExperiment = channel.unary_unary(
+                '/endcap.v1.RegistryService/StopExperiment',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.StopExperimentRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.StopExperimentResponse.FromString,
+                _registered_method=True)
+        self.Prune = channel.unary_unary(
+                '/endcap.v1.RegistryService/Prune',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.PruneRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.PruneResponse.FromString,
+                _registered_method=True)
+        self.ExportVersion = channel.unary_stream(
+                '/endcap.v1.RegistryService/ExportVersion',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.ExportVersionRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.ExportVersionResponse.FromString,
+                _registered_method=True)
+        self.ImportVersion = channel.stream_unary(
+                '/endcap.v1.RegistryService/ImportVersion',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.ImportVersionRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.ImportVersionResponse.FromString,
+                _registered_method=True)
+        self.ForgetCustomer = channel.unary_unary(
+                '/endcap.v1.RegistryService/ForgetCustomer',
+                request_serializer=endcap_dot_v1_dot_registry__pb2.ForgetCustomerRequest.SerializeToString,
+                response_deserializer=endcap_dot_v1_dot_registry__pb2.ForgetCustomerResponse.FromString,
+                _registered_method=True)
 
 
 class RegistryServiceServicer:
-    """Shows the model versions that exist, and the ones that a server has loaded.
+    """Shows and changes which model versions are served.
+
+    A method marked "Admin" needs the metadata `authorization: Bearer TOKEN`, with the server's admin token. A server
+    that has no admin token refuses them all.
     """
 
     def ListVersions(self, request, context):
@@ -70,8 +146,106 @@ class RegistryServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CompareVersions(self, request, context):
+        """Returns two versions, and how the second would do at the gates if the first were production.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListHistory(self, request, context):
+        """Returns what has happened to a model, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListExperiments(self, request, context):
+        """Returns a model's experiments, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetServerStatus(self, request, context):
         """Returns the state of the worker process that takes the call.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListServers(self, request, context):
+        """Returns the state of every running worker, as of a few seconds ago at most.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Promote(self, request, context):
+        """Admin. Makes a version production. FAILED_PRECONDITION, with figures, if a gate refuses it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Rollback(self, request, context):
+        """Admin. Undoes the latest promotion, and holds automatic promotion.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetAlias(self, request, context):
+        """Admin. Moves or removes any alias but production.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetFreeze(self, request, context):
+        """Admin. Holds automatic promotion, or lifts the hold.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StartExperiment(self, request, context):
+        """Admin. Starts to try a version against production. A split must pass the gates.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StopExperiment(self, request, context):
+        """Admin. Ends a model's experiment, so that production answers everyone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Prune(self, request, context):
+        """Admin. Deletes old versions, but none that an alias, an experiment or a rollback needs.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportVersion(self, request, context):
+        """Admin. Sends a version as an archive.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportVersion(self, request_iterator, context):
+        """Admin. Verifies an exported archive, and registers it as a new version.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ForgetCustomer(self, request, context):
+        """Admin. Stops personal answers for a customer, deletes their feedback, and keeps them out of later training.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -90,10 +264,80 @@ def add_RegistryServiceServicer_to_server(servicer, server):
                     request_deserializer=endcap_dot_v1_dot_registry__pb2.GetVersionRequest.FromString,
                     response_serializer=endcap_dot_v1_dot_registry__pb2.GetVersionResponse.SerializeToString,
             ),
+            'CompareVersions': grpc.unary_unary_rpc_method_handler(
+                    servicer.CompareVersions,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.CompareVersionsRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.CompareVersionsResponse.SerializeToString,
+            ),
+            'ListHistory': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListHistory,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.ListHistoryRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.ListHistoryResponse.SerializeToString,
+            ),
+            'ListExperiments': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListExperiments,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.ListExperimentsRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.ListExperimentsResponse.SerializeToString,
+            ),
             'GetServerStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetServerStatus,
                     request_deserializer=endcap_dot_v1_dot_registry__pb2.GetServerStatusRequest.FromString,
                     response_serializer=endcap_dot_v1_dot_registry__pb2.GetServerStatusResponse.SerializeToString,
+            ),
+            'ListServers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListServers,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.ListServersRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.ListServersResponse.SerializeToString,
+            ),
+            'Promote': grpc.unary_unary_rpc_method_handler(
+                    servicer.Promote,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.PromoteRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.PromoteResponse.SerializeToString,
+            ),
+            'Rollback': grpc.unary_unary_rpc_method_handler(
+                    servicer.Rollback,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.RollbackRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.RollbackResponse.SerializeToString,
+            ),
+            'SetAlias': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetAlias,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.SetAliasRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.SetAliasResponse.SerializeToString,
+            ),
+            'SetFreeze': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetFreeze,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.SetFreezeRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.SetFreezeResponse.SerializeToString,
+            ),
+            'StartExperiment': grpc.unary_unary_rpc_method_handler(
+                    servicer.StartExperiment,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.StartExperimentRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.StartExperimentResponse.SerializeToString,
+            ),
+            'StopExperiment': grpc.unary_unary_rpc_method_handler(
+                    servicer.StopExperiment,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.StopExperimentRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.StopExperimentResponse.SerializeToString,
+            ),
+            'Prune': grpc.unary_unary_rpc_method_handler(
+                    servicer.Prune,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.PruneRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.PruneResponse.SerializeToString,
+            ),
+            'ExportVersion': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportVersion,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.ExportVersionRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.ExportVersionResponse.SerializeToString,
+            ),
+            'ImportVersion': grpc.stream_unary_rpc_method_handler(
+                    servicer.ImportVersion,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.ImportVersionRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.ImportVersionResponse.SerializeToString,
+            ),
+            'ForgetCustomer': grpc.unary_unary_rpc_method_handler(
+                    servicer.ForgetCustomer,
+                    request_deserializer=endcap_dot_v1_dot_registry__pb2.ForgetCustomerRequest.FromString,
+                    response_serializer=endcap_dot_v1_dot_registry__pb2.ForgetCustomerResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -104,7 +348,10 @@ def add_RegistryServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class RegistryService:
-    """Shows the model versions that exist, and the ones that a server has loaded.
+    """Shows and changes which model versions are served.
+
+    A method marked "Admin" needs the metadata `authorization: Bearer TOKEN`, with the server's admin token. A server
+    that has no admin token refuses them all.
     """
 
     @staticmethod
@@ -162,6 +409,87 @@ class RegistryService:
             _registered_method=True)
 
     @staticmethod
+    def CompareVersions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.RegistryService/CompareVersions',
+            endcap_dot_v1_dot_registry__pb2.CompareVersionsRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.CompareVersionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListHistory(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.RegistryService/ListHistory',
+            endcap_dot_v1_dot_registry__pb2.ListHistoryRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.ListHistoryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListExperiments(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.RegistryService/ListExperiments',
+            endcap_dot_v1_dot_registry__pb2.ListExperimentsRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.ListExperimentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def GetServerStatus(request,
             target,
             options=(),
@@ -178,6 +506,303 @@ class RegistryService:
             '/endcap.v1.RegistryService/GetServerStatus',
             endcap_dot_v1_dot_registry__pb2.GetServerStatusRequest.SerializeToString,
             endcap_dot_v1_dot_registry__pb2.GetServerStatusResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListServers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.RegistryService/ListServers',
+            endcap_dot_v1_dot_registry__pb2.ListServersRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.ListServersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Promote(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.RegistryService/Promote',
+            endcap_dot_v1_dot_registry__pb2.PromoteRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.PromoteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Rollback(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.RegistryService/Rollback',
+            endcap_dot_v1_dot_registry__pb2.RollbackRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.RollbackResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetAlias(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.RegistryService/SetAlias',
+            endcap_dot_v1_dot_registry__pb2.SetAliasRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.SetAliasResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetFreeze(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.RegistryService/SetFreeze',
+            endcap_dot_v1_dot_registry__pb2.SetFreezeRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.SetFreezeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StartExperiment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.RegistryService/StartExperiment',
+            endcap_dot_v1_dot_registry__pb2.StartExperimentRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.StartExperimentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StopExperiment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.RegistryService/StopExperiment',
+            endcap_dot_v1_dot_registry__pb2.StopExperimentRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.StopExperimentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Prune(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.RegistryService/Prune',
+            endcap_dot_v1_dot_registry__pb2.PruneRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.PruneResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportVersion(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/endcap.v1.RegistryService/ExportVersion',
+            endcap_dot_v1_dot_registry__pb2.ExportVersionRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.ExportVersionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportVersion(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/endcap.v1.RegistryService/ImportVersion',
+            endcap_dot_v1_dot_registry__pb2.ImportVersionRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.ImportVersionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ForgetCustomer(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/endcap.v1.RegistryService/ForgetCustomer',
+            endcap_dot_v1_dot_registry__pb2.ForgetCustomerRequest.SerializeToString,
+            endcap_dot_v1_dot_registry__pb2.ForgetCustomerResponse.FromString,
             options,
             channel_credentials,
             insecure,

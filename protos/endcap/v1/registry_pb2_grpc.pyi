@@ -27,7 +27,11 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class RegistryServiceStub:
-    """Shows the model versions that exist, and the ones that a server has loaded."""
+    """Shows and changes which model versions are served.
+
+    A method marked "Admin" needs the metadata `authorization: Bearer TOKEN`, with the server's admin token. A server
+    that has no admin token refuses them all.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -37,23 +41,87 @@ class RegistryServiceStub:
     """Lists versions, by model name and then oldest first."""
     GetVersion: _grpc.UnaryUnaryMultiCallable[_registry_pb2.GetVersionRequest, _registry_pb2.GetVersionResponse]
     """Returns one version. NOT_FOUND if there is none."""
+    CompareVersions: _grpc.UnaryUnaryMultiCallable[_registry_pb2.CompareVersionsRequest, _registry_pb2.CompareVersionsResponse]
+    """Returns two versions, and how the second would do at the gates if the first were production."""
+    ListHistory: _grpc.UnaryUnaryMultiCallable[_registry_pb2.ListHistoryRequest, _registry_pb2.ListHistoryResponse]
+    """Returns what has happened to a model, newest first."""
+    ListExperiments: _grpc.UnaryUnaryMultiCallable[_registry_pb2.ListExperimentsRequest, _registry_pb2.ListExperimentsResponse]
+    """Returns a model's experiments, newest first."""
     GetServerStatus: _grpc.UnaryUnaryMultiCallable[_registry_pb2.GetServerStatusRequest, _registry_pb2.GetServerStatusResponse]
     """Returns the state of the worker process that takes the call."""
+    ListServers: _grpc.UnaryUnaryMultiCallable[_registry_pb2.ListServersRequest, _registry_pb2.ListServersResponse]
+    """Returns the state of every running worker, as of a few seconds ago at most."""
+    Promote: _grpc.UnaryUnaryMultiCallable[_registry_pb2.PromoteRequest, _registry_pb2.PromoteResponse]
+    """Admin. Makes a version production. FAILED_PRECONDITION, with figures, if a gate refuses it."""
+    Rollback: _grpc.UnaryUnaryMultiCallable[_registry_pb2.RollbackRequest, _registry_pb2.RollbackResponse]
+    """Admin. Undoes the latest promotion, and holds automatic promotion."""
+    SetAlias: _grpc.UnaryUnaryMultiCallable[_registry_pb2.SetAliasRequest, _registry_pb2.SetAliasResponse]
+    """Admin. Moves or removes any alias but production."""
+    SetFreeze: _grpc.UnaryUnaryMultiCallable[_registry_pb2.SetFreezeRequest, _registry_pb2.SetFreezeResponse]
+    """Admin. Holds automatic promotion, or lifts the hold."""
+    StartExperiment: _grpc.UnaryUnaryMultiCallable[_registry_pb2.StartExperimentRequest, _registry_pb2.StartExperimentResponse]
+    """Admin. Starts to try a version against production. A split must pass the gates."""
+    StopExperiment: _grpc.UnaryUnaryMultiCallable[_registry_pb2.StopExperimentRequest, _registry_pb2.StopExperimentResponse]
+    """Admin. Ends a model's experiment, so that production answers everyone."""
+    Prune: _grpc.UnaryUnaryMultiCallable[_registry_pb2.PruneRequest, _registry_pb2.PruneResponse]
+    """Admin. Deletes old versions, but none that an alias, an experiment or a rollback needs."""
+    ExportVersion: _grpc.UnaryStreamMultiCallable[_registry_pb2.ExportVersionRequest, _registry_pb2.ExportVersionResponse]
+    """Admin. Sends a version as an archive."""
+    ImportVersion: _grpc.StreamUnaryMultiCallable[_registry_pb2.ImportVersionRequest, _registry_pb2.ImportVersionResponse]
+    """Admin. Verifies an exported archive, and registers it as a new version."""
+    ForgetCustomer: _grpc.UnaryUnaryMultiCallable[_registry_pb2.ForgetCustomerRequest, _registry_pb2.ForgetCustomerResponse]
+    """Admin. Stops personal answers for a customer, deletes their feedback, and keeps them out of later training."""
 
 @_typing.type_check_only
 class RegistryServiceAsyncStub(RegistryServiceStub):
-    """Shows the model versions that exist, and the ones that a server has loaded."""
+    """Shows and changes which model versions are served.
+
+    A method marked "Admin" needs the metadata `authorization: Bearer TOKEN`, with the server's admin token. A server
+    that has no admin token refuses them all.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListVersions: _aio.UnaryUnaryMultiCallable[_registry_pb2.ListVersionsRequest, _registry_pb2.ListVersionsResponse]  # type: ignore[assignment]
     """Lists versions, by model name and then oldest first."""
     GetVersion: _aio.UnaryUnaryMultiCallable[_registry_pb2.GetVersionRequest, _registry_pb2.GetVersionResponse]  # type: ignore[assignment]
     """Returns one version. NOT_FOUND if there is none."""
+    CompareVersions: _aio.UnaryUnaryMultiCallable[_registry_pb2.CompareVersionsRequest, _registry_pb2.CompareVersionsResponse]  # type: ignore[assignment]
+    """Returns two versions, and how the second would do at the gates if the first were production."""
+    ListHistory: _aio.UnaryUnaryMultiCallable[_registry_pb2.ListHistoryRequest, _registry_pb2.ListHistoryResponse]  # type: ignore[assignment]
+    """Returns what has happened to a model, newest first."""
+    ListExperiments: _aio.UnaryUnaryMultiCallable[_registry_pb2.ListExperimentsRequest, _registry_pb2.ListExperimentsResponse]  # type: ignore[assignment]
+    """Returns a model's experiments, newest first."""
     GetServerStatus: _aio.UnaryUnaryMultiCallable[_registry_pb2.GetServerStatusRequest, _registry_pb2.GetServerStatusResponse]  # type: ignore[assignment]
     """Returns the state of the worker process that takes the call."""
+    ListServers: _aio.UnaryUnaryMultiCallable[_registry_pb2.ListServersRequest, _registry_pb2.ListServersResponse]  # type: ignore[assignment]
+    """Returns the state of every running worker, as of a few seconds ago at most."""
+    Promote: _aio.UnaryUnaryMultiCallable[_registry_pb2.PromoteRequest, _registry_pb2.PromoteResponse]  # type: ignore[assignment]
+    """Admin. Makes a version production. FAILED_PRECONDITION, with figures, if a gate refuses it."""
+    Rollback: _aio.UnaryUnaryMultiCallable[_registry_pb2.RollbackRequest, _registry_pb2.RollbackResponse]  # type: ignore[assignment]
+    """Admin. Undoes the latest promotion, and holds automatic promotion."""
+    SetAlias: _aio.UnaryUnaryMultiCallable[_registry_pb2.SetAliasRequest, _registry_pb2.SetAliasResponse]  # type: ignore[assignment]
+    """Admin. Moves or removes any alias but production."""
+    SetFreeze: _aio.UnaryUnaryMultiCallable[_registry_pb2.SetFreezeRequest, _registry_pb2.SetFreezeResponse]  # type: ignore[assignment]
+    """Admin. Holds automatic promotion, or lifts the hold."""
+    StartExperiment: _aio.UnaryUnaryMultiCallable[_registry_pb2.StartExperimentRequest, _registry_pb2.StartExperimentResponse]  # type: ignore[assignment]
+    """Admin. Starts to try a version against production. A split must pass the gates."""
+    StopExperiment: _aio.UnaryUnaryMultiCallable[_registry_pb2.StopExperimentRequest, _registry_pb2.StopExperimentResponse]  # type: ignore[assignment]
+    """Admin. Ends a model's experiment, so that production answers everyone."""
+    Prune: _aio.UnaryUnaryMultiCallable[_registry_pb2.PruneRequest, _registry_pb2.PruneResponse]  # type: ignore[assignment]
+    """Admin. Deletes old versions, but none that an alias, an experiment or a rollback needs."""
+    ExportVersion: _aio.UnaryStreamMultiCallable[_registry_pb2.ExportVersionRequest, _registry_pb2.ExportVersionResponse]  # type: ignore[assignment]
+    """Admin. Sends a version as an archive."""
+    ImportVersion: _aio.StreamUnaryMultiCallable[_registry_pb2.ImportVersionRequest, _registry_pb2.ImportVersionResponse]  # type: ignore[assignment]
+    """Admin. Verifies an exported archive, and registers it as a new version."""
+    ForgetCustomer: _aio.UnaryUnaryMultiCallable[_registry_pb2.ForgetCustomerRequest, _registry_pb2.ForgetCustomerResponse]  # type: ignore[assignment]
+    """Admin. Stops personal answers for a customer, deletes their feedback, and keeps them out of later training."""
 
 class RegistryServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Shows the model versions that exist, and the ones that a server has loaded."""
+    """Shows and changes which model versions are served.
+
+    A method marked "Admin" needs the metadata `authorization: Bearer TOKEN`, with the server's admin token. A server
+    that has no admin token refuses them all.
+    """
 
     @_abc_1.abstractmethod
     def ListVersions(
@@ -72,11 +140,123 @@ class RegistryServiceServicer(metaclass=_abc_1.ABCMeta):
         """Returns one version. NOT_FOUND if there is none."""
 
     @_abc_1.abstractmethod
+    def CompareVersions(
+        self,
+        request: _registry_pb2.CompareVersionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.CompareVersionsResponse, _abc.Awaitable[_registry_pb2.CompareVersionsResponse]]:
+        """Returns two versions, and how the second would do at the gates if the first were production."""
+
+    @_abc_1.abstractmethod
+    def ListHistory(
+        self,
+        request: _registry_pb2.ListHistoryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.ListHistoryResponse, _abc.Awaitable[_registry_pb2.ListHistoryResponse]]:
+        """Returns what has happened to a model, newest first."""
+
+    @_abc_1.abstractmethod
+    def ListExperiments(
+        self,
+        request: _registry_pb2.ListExperimentsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.ListExperimentsResponse, _abc.Awaitable[_registry_pb2.ListExperimentsResponse]]:
+        """Returns a model's experiments, newest first."""
+
+    @_abc_1.abstractmethod
     def GetServerStatus(
         self,
         request: _registry_pb2.GetServerStatusRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_registry_pb2.GetServerStatusResponse, _abc.Awaitable[_registry_pb2.GetServerStatusResponse]]:
         """Returns the state of the worker process that takes the call."""
+
+    @_abc_1.abstractmethod
+    def ListServers(
+        self,
+        request: _registry_pb2.ListServersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.ListServersResponse, _abc.Awaitable[_registry_pb2.ListServersResponse]]:
+        """Returns the state of every running worker, as of a few seconds ago at most."""
+
+    @_abc_1.abstractmethod
+    def Promote(
+        self,
+        request: _registry_pb2.PromoteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.PromoteResponse, _abc.Awaitable[_registry_pb2.PromoteResponse]]:
+        """Admin. Makes a version production. FAILED_PRECONDITION, with figures, if a gate refuses it."""
+
+    @_abc_1.abstractmethod
+    def Rollback(
+        self,
+        request: _registry_pb2.RollbackRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.RollbackResponse, _abc.Awaitable[_registry_pb2.RollbackResponse]]:
+        """Admin. Undoes the latest promotion, and holds automatic promotion."""
+
+    @_abc_1.abstractmethod
+    def SetAlias(
+        self,
+        request: _registry_pb2.SetAliasRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.SetAliasResponse, _abc.Awaitable[_registry_pb2.SetAliasResponse]]:
+        """Admin. Moves or removes any alias but production."""
+
+    @_abc_1.abstractmethod
+    def SetFreeze(
+        self,
+        request: _registry_pb2.SetFreezeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.SetFreezeResponse, _abc.Awaitable[_registry_pb2.SetFreezeResponse]]:
+        """Admin. Holds automatic promotion, or lifts the hold."""
+
+    @_abc_1.abstractmethod
+    def StartExperiment(
+        self,
+        request: _registry_pb2.StartExperimentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.StartExperimentResponse, _abc.Awaitable[_registry_pb2.StartExperimentResponse]]:
+        """Admin. Starts to try a version against production. A split must pass the gates."""
+
+    @_abc_1.abstractmethod
+    def StopExperiment(
+        self,
+        request: _registry_pb2.StopExperimentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.StopExperimentResponse, _abc.Awaitable[_registry_pb2.StopExperimentResponse]]:
+        """Admin. Ends a model's experiment, so that production answers everyone."""
+
+    @_abc_1.abstractmethod
+    def Prune(
+        self,
+        request: _registry_pb2.PruneRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.PruneResponse, _abc.Awaitable[_registry_pb2.PruneResponse]]:
+        """Admin. Deletes old versions, but none that an alias, an experiment or a rollback needs."""
+
+    @_abc_1.abstractmethod
+    def ExportVersion(
+        self,
+        request: _registry_pb2.ExportVersionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_registry_pb2.ExportVersionResponse], _abc.AsyncIterator[_registry_pb2.ExportVersionResponse]]:
+        """Admin. Sends a version as an archive."""
+
+    @_abc_1.abstractmethod
+    def ImportVersion(
+        self,
+        request_iterator: _MaybeAsyncIterator[_registry_pb2.ImportVersionRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.ImportVersionResponse, _abc.Awaitable[_registry_pb2.ImportVersionResponse]]:
+        """Admin. Verifies an exported archive, and registers it as a new version."""
+
+    @_abc_1.abstractmethod
+    def ForgetCustomer(
+        self,
+        request: _registry_pb2.ForgetCustomerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.ForgetCustomerResponse, _abc.Awaitable[_registry_pb2.ForgetCustomerResponse]]:
+        """Admin. Stops personal answers for a customer, deletes their feedback, and keeps them out of later training."""
 
 def add_RegistryServiceServicer_to_server(servicer: RegistryServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

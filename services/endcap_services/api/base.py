@@ -44,6 +44,8 @@ class Resources:
     rankings: RankingCache = field(default_factory=NoRankingCache)
     #: Gives the latest snapshot of the live catalogue.
     catalog: Callable[[], Catalog] = Catalog
+    #: Says whether a customer or user has asked to be forgotten.
+    is_forgotten: Callable[[str], bool] | None = None
 
 
 class ModelApi(ABC, Generic[Predictor]):
@@ -51,7 +53,8 @@ class ModelApi(ABC, Generic[Predictor]):
 
     A subclass has one method for each RPC, named in snake case, which takes the request and returns the reply, or
     yields replies. A reply must depend on the request, the model and `revision` alone, because servers cache it.
-    `answer` and `stream` fill in `model_version` and `data_end_date`.
+    `answer` and `stream` fill in `model_version` and `data_end_date`, and the server any `recommendation_id`.
+    A reply's first field is the answer itself, by which two versions are compared.
     """
 
     service: ClassVar[ServiceDescriptor]
@@ -118,4 +121,6 @@ def load_api(folder: Path, manifest: Manifest, version: str, resources: Resource
         raise ArtifactError(f"the model in {folder} cannot answer sample requests: {error!r}") from error
     # Only now, so that the check tried the model itself and not what a cache holds.
     api.resources = resources or api.resources
+    if (people := api.people()) is not None:
+        people.hides = api.resources.is_forgotten
     return api

@@ -15,6 +15,8 @@ MAX_MESSAGE_BYTES = 4 * 2**20
 class Codec(NamedTuple):
     decode: Callable[[bytes, type[Message]], Message]
     encode: Callable[[Message], bytes]
+    #: (an encoded reply whose `recommendation_id` is empty, an id) → the reply with that id.
+    with_id: Callable[[bytes, bytes], bytes]
 
 
 def _from_protobuf(data: bytes, message_type: type[Message]) -> Message:
@@ -33,11 +35,15 @@ def _from_json(data: bytes, message_type: type[Message]) -> Message:
         raise InvalidArgumentError("request", str(error).partition("\n")[0][:300]) from None
 
 
-def _to_json(message: Message) -> bytes:
-    fields = json_format.MessageToDict(
+def as_dict(message: Message) -> dict[str, Any]:
+    """The message as JSON values, under the proto's own field names and with its defaults written out."""
+    return json_format.MessageToDict(
         message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )
-    return json.dumps(fields, separators=(",", ":")).encode()
+
+
+def _to_json(message: Message) -> bytes:
+    return json.dumps(as_dict(message), separators=(",", ":")).encode()
 
 
 def query_as_json(pairs: Iterable[tuple[str, str]], message_type: type[Message]) -> bytes:
@@ -59,5 +65,16 @@ def query_as_json(pairs: Iterable[tuple[str, str]], message_type: type[Message])
     return json.dumps(request).encode()
 
 
-PROTOBUF = Codec(_from_protobuf, lambda message: message.SerializeToString())
-JSON = Codec(_from_json, _to_json)
+def _protobuf_with_id(reply: bytes, identifier: bytes) -> bytes:
+    """A message may be extended by appending a field. `z` opens field 15, which every `recommendation_id` is."""
+    return b"%bz%c%b" % (reply, len(identifier), identifier)
+
+
+def _json_with_id(reply: bytes, identifier: bytes) -> bytes:
+    """The last such key is the outer reply's own, as unset fields are written after those that are set."""
+    before, _, after = reply.rpartition(b'"recommendation_id":""')
+    return b'%b"recommendation_id":"%b"%b' % (before, identifier, after)
+
+
+PROTOBUF = Codec(_from_protobuf, lambda message: message.SerializeToString(), _protobuf_with_id)
+JSON = Codec(_from_json, _to_json, _json_with_id)

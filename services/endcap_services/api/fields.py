@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence, Sized
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import TypeVar
+
+from google.protobuf.message import Message
 
 from endcap_services.errors import InvalidArgumentError
 from endcap_services.predictors.ids import CONTROL_CHARACTER, MAX_ID_BYTES, canonical_id
@@ -91,7 +93,10 @@ def each(field: str, parts: Sequence[Part], handle: Callable[[Part], Result], mo
     check_length(field, parts, most)
     results: list[Result] = []
     try:
-        results.extend(map(handle, parts))
+        for part in parts:
+            if getattr(part, "model_version", ""):
+                raise InvalidArgumentError("model_version", "belongs on the batch, which one version answers")
+            results.append(handle(part))
     except InvalidArgumentError as error:
         raise InvalidArgumentError(f"{field}[{len(results)}].{error.field}", error.problem) from None
     return results
@@ -102,3 +107,11 @@ def optional_date(field: str, value: str) -> date | None:
         return date.fromisoformat(value) if value else None
     except ValueError:
         raise InvalidArgumentError(field, f"must be a date as YYYY-MM-DD, not {value[:40]!r}") from None
+
+
+def optional_time(message: Message, field: str) -> datetime | None:
+    """A Timestamp field, in UTC."""
+    try:
+        return getattr(message, field).ToDatetime(UTC) if message.HasField(field) else None
+    except ValueError:
+        raise InvalidArgumentError(field, "is not a valid time") from None

@@ -4,14 +4,18 @@ import json
 import logging
 from typing import NamedTuple
 
-from endcap_services.errors import InvalidArgumentError, NotFoundError, PreconditionError
+from endcap_services import errors
 
 log = logging.getLogger(__name__)
 
 _CODES = {
-    InvalidArgumentError: ("INVALID_ARGUMENT", 400),
-    NotFoundError: ("NOT_FOUND", 404),
-    PreconditionError: ("FAILED_PRECONDITION", 412),
+    errors.InvalidArgumentError: ("INVALID_ARGUMENT", 400),
+    errors.DataError: ("INVALID_ARGUMENT", 400),
+    errors.UnauthenticatedError: ("UNAUTHENTICATED", 401),
+    errors.PermissionDeniedError: ("PERMISSION_DENIED", 403),
+    errors.NotFoundError: ("NOT_FOUND", 404),
+    errors.PreconditionError: ("FAILED_PRECONDITION", 412),
+    errors.ArtifactError: ("FAILED_PRECONDITION", 412),
 }
 
 

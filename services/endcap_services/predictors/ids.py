@@ -1,7 +1,7 @@
 """What an id is, and how it finds its row in a model's arrays."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,8 @@ class IdIndex:
 
     def __init__(self, array: NDArray[np.bytes_]) -> None:
         self.array = array
+        #: Says which ids to treat as unknown though they are here, as a forgotten customer's is.
+        self.hides: Callable[[str], bool] | None = None
 
     @classmethod
     def of(cls, ids: Iterable[str]) -> "IdIndex":
@@ -50,7 +52,7 @@ class IdIndex:
         """The id's row, or UNKNOWN."""
         key = text.encode()
         # Searching with a wider key would make NumPy copy the whole array at that width.
-        if len(key) > self.array.itemsize:
+        if len(key) > self.array.itemsize or (self.hides and self.hides(text)):
             return UNKNOWN
         row = int(self.array.searchsorted(key))
         return row if row < len(self.array) and self.array[row] == key else UNKNOWN
@@ -61,4 +63,7 @@ class IdIndex:
             return np.full(len(texts), UNKNOWN)
         keys = np.array([text.encode() for text in texts], dtype=np.bytes_)
         rows = self.array.searchsorted(keys.astype(self.array.dtype)).clip(max=len(self.array) - 1)
-        return np.where(self.array[rows] == keys, rows, UNKNOWN)
+        found = self.array[rows] == keys
+        if self.hides:
+            found &= ~np.fromiter(map(self.hides, texts), bool, len(texts))
+        return np.where(found, rows, UNKNOWN)

@@ -1,7 +1,7 @@
 """The record of a training run: what it read, what it made and how well that did."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +25,16 @@ class Score:
 
     @property
     def loses(self) -> bool:
-        return self.value < self.baseline_value if self.higher_is_better else self.value > self.baseline_value
+        return self.lead_over(self.baseline_value) < 0
+
+    def lead_over(self, other: float) -> float:
+        """Above zero where this is the better of the two."""
+        return self.value - other if self.higher_is_better else other - self.value
 
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
-    """It holds no time of training, so the same input and seed give the same manifest."""
+    """It holds no time of training or version number, so it stays the same from one registry to another."""
 
     format_version: int = FORMAT_VERSION
     family: str
@@ -40,18 +44,23 @@ class Manifest:
     model: dict[str, Any]
     #: The options that training was given.
     parameters: dict[str, Any]
+    #: Those of them that choose how to fit.
+    recipe: dict[str, Any] = field(default_factory=dict)
     libraries: dict[str, str]
     #: A hash of the rows that were kept, whatever their order.
     data_fingerprint: str
     #: YYYY-MM-DD, or empty where the data had no dates.
     data_start_date: str
     data_end_date: str
-    #: For each input file, its columns' roles and its rows kept and dropped.
+    #: For each input file, its columns' roles, its rows kept and dropped, and a profile of those kept.
     inputs: list[dict[str, Any]]
     #: What the scores were measured on, in words.
     held_out: str
     #: The first is the headline, which promotion checks.
     scores: list[Score]
+    #: Production's recipe at the time, if it was another one, and its headline score on the same split.
+    rival_recipe: dict[str, Any] | None = None
+    rival_score: Score | None = None
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2, allow_nan=False)
@@ -64,7 +73,9 @@ class Manifest:
                 f"the model has format {fields['format_version']}, and this Endcap reads formats up to "
                 f"{FORMAT_VERSION}; upgrade Endcap"
             )
-        return cls(**fields | {"scores": [Score(**score) for score in fields["scores"]]})
+        fields["scores"] = [Score(**score) for score in fields["scores"]]
+        fields["rival_score"] = fields.get("rival_score") and Score(**fields["rival_score"])
+        return cls(**fields)
 
     def write(self, folder: Path) -> None:
         (folder / FILE_NAME).write_text(self.to_json())

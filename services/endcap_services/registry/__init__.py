@@ -1,1 +1,4 @@
 """Versions, aliases and history. The only code that touches BentoML's stores."""
+
+#: The gates that can be waived, in the order in which they run. They are named here so that `--help` imports little.
+QUALITY_GATES = ("baseline", "production", "size", "shift")

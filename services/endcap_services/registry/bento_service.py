@@ -16,6 +16,7 @@ from endcap_services.api.base import api_type, load_api
 from endcap_services.api.codecs import JSON
 from endcap_services.api.methods import Method, methods_of
 from endcap_services.api.statuses import status_of
+from endcap_services.errors import NotFoundError
 from endcap_services.predictors.manifest import Manifest
 
 NO_TRACKING = "BENTOML_DO_NOT_TRACK"
@@ -34,7 +35,9 @@ class Service:
 def _endpoint(method: Method) -> Any:
     def endpoint(self: Service, request: dict[str, Any], /, ctx: bentoml.Context) -> dict[str, Any]:
         try:
-            message = JSON.decode(json.dumps(request).encode(), method.request_type)
+            message: Any = JSON.decode(json.dumps(request).encode(), method.request_type)
+            if message.model_version not in ("", SETTINGS["version"]):
+                raise NotFoundError(f"model_version: this Bento is version {SETTINGS['version']}, and has no other")
             reply = JSON.encode(self.handlers.answer(method, message))
         except Exception as error:
             status = status_of(error)

@@ -2,18 +2,15 @@
 
 import threading
 from collections.abc import Collection, Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 from sqlalchemy import Text, case, cast, func, select
 from sqlalchemy.dialects.sqlite import insert
 
-from endcap_services.errors import InvalidArgumentError
 from endcap_services.predictors.catalog import Catalog, Fact
+from endcap_services.registry.clock import past_or_now
 from endcap_services.registry.database import Database
 from endcap_services.registry.schema import catalog_facts
-
-#: A time far ahead would shut out every true update until then.
-MAX_CLOCK_LEAD = timedelta(minutes=5)
 
 _facts = catalog_facts.c
 _select_facts = select(_facts.item_id, _facts.shop_id, _facts.field, _facts.value)
@@ -41,8 +38,6 @@ class CatalogStore:
 
     def update(self, facts: Iterable[Fact], as_of: datetime | None = None) -> tuple[int, int]:
         """Store all of the facts or none, and return how many were applied and how many were outdated."""
-        if as_of and as_of > datetime.now(UTC) + MAX_CLOCK_LEAD:
-            raise InvalidArgumentError("as_of", "is in the future")
         latest = {fact[:3]: fact for fact in facts}.values()
         if not latest:
             return 0, 0
@@ -58,7 +53,7 @@ class CatalogStore:
         )
         with self._database.writing() as connection:
             stamp = {
-                "as_of": (as_of or datetime.now(UTC)).astimezone(UTC).replace(tzinfo=None),
+                "as_of": past_or_now("as_of", as_of),
                 "revision": connection.execute(_latest_revision).scalar_one() + 1,
             }
             applied = connection.execute(upsert, [fact._asdict() | stamp for fact in latest]).rowcount

@@ -1,9 +1,13 @@
-"""What the registry says about a version and about an alias's past."""
+"""What the registry says about a version, and about who changes it."""
 
-from dataclasses import dataclass
+import getpass
+import json
+import os
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
-from enum import StrEnum
 
+from endcap.v1.versions_pb2 import ModelVersion, Score
 from endcap_services.predictors.manifest import Manifest
 
 PRODUCTION = "production"
@@ -16,35 +20,43 @@ class Version:
     #: The tag of both the Bento and its model. No other version in any registry has it.
     tag: str
     created_at: datetime
+    created_by: str
+    #: The version that was production when this one was registered.
+    parent: int | None
+    imported_from: str | None
     manifest: Manifest
     aliases: tuple[str, ...]
 
+    def to_message(self) -> ModelVersion:
+        manifest = self.manifest
+        message = ModelVersion(
+            name=self.name,
+            version=str(self.number),
+            aliases=self.aliases,
+            bento_tag=self.tag,
+            data_end_date=manifest.data_end_date,
+            scores=[Score(**asdict(score)) for score in manifest.scores],
+            created_by=self.created_by,
+            parent_version=str(self.parent or ""),
+            imported_from=self.imported_from or "",
+            data_fingerprint=manifest.data_fingerprint,
+            parameters={name: json.dumps(value) for name, value in manifest.parameters.items()},
+            rows=sum(file["rows_kept"] for file in manifest.inputs),
+            held_out=manifest.held_out,
+        )
+        message.create_time.FromDatetime(self.created_at)
+        return message
 
-class Action(StrEnum):
-    FIRST = "first version"
-    PROMOTE = "promote"
-    FORCE = "forced promote"
-    ROLLBACK = "rollback"
+
+def local_user() -> str:
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        return os.environ.get("ENDCAP_ACTOR") or getpass.getuser()
+    return f"user {os.getuid()}"
 
 
 @dataclass(frozen=True)
-class Move:
-    """An alias came to point at version `number`."""
+class Change:
+    """Who changes the registry, and why."""
 
-    number: int
-    action: Action
-    moved_at: datetime
-
-
-def rollback_target(moves: list[Move]) -> int | None:
-    """The version that a rollback returns to, given the moves so far, oldest first.
-
-    Each rollback undoes one promotion, so two in a row go two back and never return to the version first left.
-    """
-    standing: list[int] = []
-    for move in moves:
-        if move.action is Action.ROLLBACK:
-            standing.pop()
-        else:
-            standing.append(move.number)
-    return standing[-2] if len(standing) > 1 else None
+    actor: str = field(default_factory=local_user)
+    reason: str = ""

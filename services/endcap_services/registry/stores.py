@@ -6,17 +6,21 @@ therefore built in a private store and renamed into the real one. Reading needs 
 
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from endcap_services.errors import ArtifactError
 from endcap_services.predictors.manifest import Manifest
+from endcap_services.registry.locks import file_lock
 
+#: A Bento needs its model, so they go in in this order, and out in the other.
+_STORES = ("models", "bentos")
 _BUILD_SETTINGS = {
     "BENTOML_DO_NOT_TRACK": "True",
     # BentoML's newer image format installs uv from the network on every machine that lacks it, even with locking off.
@@ -40,36 +44,68 @@ class BentoStores:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        self._scratch = root / "staging"
 
     def model_folder(self, tag: str) -> Path:
-        return self.root.joinpath("models", *tag.split(":"))
+        return self._folder("models", tag)
+
+    def in_use(self) -> AbstractContextManager[bool]:
+        """Nothing is removed from the stores while anyone is inside this."""
+        return self._lock(shared=True)
+
+    def alone(self, *, wait: bool) -> AbstractContextManager[bool]:
+        """Yields whether nobody else is using the stores, as `remove` needs."""
+        return self._lock(wait=wait)
 
     @contextmanager
     def staging(self) -> Iterator[Staging]:
-        parent = self.root / "staging"
-        parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=parent) as folder:
-            staging = Staging(Path(folder))
-            staging.model_files.mkdir()
-            yield staging
+        with self.in_use():
+            self._scratch.mkdir(exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+                staging = Staging(Path(folder))
+                staging.model_files.mkdir()
+                yield staging
 
-    def publish(self, staging: Staging, manifest: Manifest, number: int) -> str:
-        """Build a model and a Bento from the staged files, move them into the stores, and return their tag."""
-        # BentoML matches tags by prefix and, on import, keeps any model that already has the tag. A random suffix of
-        # fixed length makes both harmless.
-        name, version = f"endcap-{manifest.family}", f"v{number}-{secrets.token_hex(6)}"
-        tag = f"{name}:{version}"
+    def publish(self, staging: Staging, manifest: Manifest, tag: str, number: int) -> None:
+        """Build a model and a Bento from the staged files, and move them into the stores."""
         manifest.write(staging.model_files)
-        built = staging.root / "bentoml"
-        _build(staging, built, tag, number)
-        for store in ("models", "bentos"):
-            shelf = self.root / store / name
-            shelf.mkdir(parents=True, exist_ok=True)
-            _flush(*(built / store / name).rglob("*"))
-            (built / store / name / version).rename(shelf / version)
-            (built / store / name / "latest").replace(shelf / "latest")
-            _flush(shelf, shelf.parent)
-        return tag
+        built = BentoStores(staging.root / "bentoml")
+        _build(staging, built.root, tag, number)
+        for store in _STORES:
+            source, target = built._folder(store, tag), self._folder(store, tag)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            _flush(*source.parent.rglob("*"))
+            source.rename(target)
+            source.with_name("latest").replace(target.with_name("latest"))
+            _flush(target.parent, target.parent.parent)
+
+    def copy(self, tag: str, other: "BentoStores") -> None:
+        for store in _STORES:
+            target = shutil.copytree(self._folder(store, tag), other._folder(store, tag))
+            _flush(*target.rglob("*"))
+
+    def remove(self, tags: Iterable[str]) -> None:
+        """Also empties the scratch folder. BentoML mends a `latest` that names a removed version by itself."""
+        self._scratch.mkdir(exist_ok=True)
+        for tag in tags:
+            for store in reversed(_STORES):
+                # Renamed first, so that no crash leaves half a folder in a store.
+                with suppress(FileNotFoundError):
+                    self._folder(store, tag).rename(self._scratch / secrets.token_hex(8))
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _folder(self, store: str, tag: str) -> Path:
+        return self.root.joinpath(store, *tag.split(":"))
+
+    def _lock(self, **how: bool) -> AbstractContextManager[bool]:
+        self.root.mkdir(exist_ok=True)
+        return file_lock(self.root / "stores.lock", **how)
+
+
+def new_tag(name: str, number: int) -> str:
+    """BentoML matches tags by prefix and, on import, keeps any model that already has the tag. A random suffix of
+    fixed length makes both harmless."""
+    return f"endcap-{name}:v{number}-{secrets.token_hex(6)}"
 
 
 def _build(staging: Staging, store: Path, tag: str, number: int) -> None:

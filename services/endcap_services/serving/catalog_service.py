@@ -1,7 +1,6 @@
 """CatalogService."""
 
 from collections.abc import Callable
-from datetime import UTC
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -51,10 +50,7 @@ class CatalogService:
         if unknown := cleared.keys() - _FIELDS.keys():
             raise InvalidArgumentError("clear_fields", f"{min(unknown)[:40]!r} is not one of {', '.join(_FIELDS)}")
         facts = fields.each("items", request.items, partial(_facts_of, cleared=cleared), fields.MAX_BATCH)
-        try:
-            as_of = request.as_of.ToDatetime(UTC) if request.HasField("as_of") else None
-        except ValueError:
-            raise InvalidArgumentError("as_of", "is not a valid time") from None
+        as_of = fields.optional_time(request, "as_of")
         applied, outdated = self._store.update((fact for item in facts for fact in item), as_of)
         self._store.refresh()  # A caller who stays on this connection sees the change at once.
         return pb.UpdateItemsResponse(applied=applied, outdated=outdated)

@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha import reflection
 from endcap_services.api.codecs import MAX_MESSAGE_BYTES, PROTOBUF
 from endcap_services.api.statuses import status_of
 from endcap_services.errors import PreconditionError
-from endcap_services.serving.endpoints import Endpoint, ModelEndpoint
+from endcap_services.serving.endpoints import Endpoint, LiveEndpoint
 from endcap_services.serving.settings import Address
 
 #: A stream holds a thread for as long as it runs. The pool starts threads only as they are needed.
@@ -52,22 +52,42 @@ class GrpcTransport:
 
 
 def _handler(endpoint: Endpoint) -> "grpc.RpcMethodHandler[Any, Any]":
+    guard = endpoint.guard
+
     def unary(request: bytes, context: grpc.ServicerContext) -> bytes:
         try:
+            if guard:
+                guard(_authorization(context))
             return endpoint.cached(PROTOBUF, request) or endpoint.compute(PROTOBUF, request)
         except Exception as error:
             _abort(context, error)
 
     def stream(request: bytes, context: grpc.ServicerContext) -> Iterator[bytes]:
-        assert isinstance(endpoint, ModelEndpoint)
         try:
+            if guard:
+                guard(_authorization(context))
             yield from endpoint.stream(PROTOBUF, request)
         except Exception as error:
             _abort(context, error)
 
+    def collect(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+        assert isinstance(endpoint, LiveEndpoint)
+        try:
+            if guard:
+                guard(_authorization(context))
+            return endpoint.collect(PROTOBUF, requests)
+        except Exception as error:
+            _abort(context, error)
+
+    if endpoint.method.takes_stream:
+        return grpc.stream_unary_rpc_method_handler(collect)
     if endpoint.method.streams:
         return grpc.unary_stream_rpc_method_handler(stream)
     return grpc.unary_unary_rpc_method_handler(unary)
+
+
+def _authorization(context: grpc.ServicerContext) -> str:
+    return next((str(value) for key, value in context.invocation_metadata() if key == "authorization"), "")
 
 
 def _abort(context: grpc.ServicerContext, error: Exception) -> NoReturn:

@@ -17,7 +17,7 @@ from starlette.types import ASGIApp
 
 from endcap_services.api.codecs import JSON, MAX_MESSAGE_BYTES, query_as_json
 from endcap_services.api.statuses import Status, status_of
-from endcap_services.errors import InvalidArgumentError
+from endcap_services.errors import EndcapError, InvalidArgumentError
 from endcap_services.serving.endpoints import Endpoint
 
 GET_BUNDLE = "/endcap.v1.BundleService/GetBundle"
@@ -27,7 +27,7 @@ class HttpTransport:
     """Runs uvicorn on a thread of its own, on a socket that is already listening."""
 
     def __init__(self, endpoints: Iterable[Endpoint], listener: socket.socket, ready: Callable[[], bool]) -> None:
-        app: ASGIApp = _application({e.method.path: e for e in endpoints if not e.method.streams}, ready)
+        app: ASGIApp = _application({e.method.path: e for e in endpoints if e.method.is_unary}, ready)
         if ipaddress.ip_address(host := listener.getsockname()[0]).is_loopback:
             # Any web page can point a name of its own at this machine, and would then count as the same origin.
             app = TrustedHostMiddleware(app, ["localhost", "*.localhost", "127.0.0.1", "[::1]", host])
@@ -55,6 +55,8 @@ def _application(endpoints: dict[str, Endpoint], ready: Callable[[], bool]) -> S
         endpoint = endpoints.get(request.scope["path"])
         if endpoint is None:
             raise HTTPException(404)
+        if endpoint.guard:
+            endpoint.guard(request.headers.get("authorization", ""))
         return await _respond(endpoint, await _json_body(request))
 
     async def health(request: Request) -> Response:
@@ -66,7 +68,7 @@ def _application(endpoints: dict[str, Endpoint], ready: Callable[[], bool]) -> S
         Route("/healthz", health),
         Route("/{service}/{method}", post, methods=["POST"]),
     ]
-    return Starlette(routes=routes, exception_handlers={HTTPException: _no_route, InvalidArgumentError: _bad_request})
+    return Starlette(routes=routes, exception_handlers={HTTPException: _no_route, EndcapError: _bad_request})
 
 
 async def _respond(endpoint: Endpoint, request: bytes) -> Response:

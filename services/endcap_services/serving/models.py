@@ -1,76 +1,91 @@
-"""Keeps each family's production version loaded."""
+"""Follows the registry for one family: its production version, its aliases and its experiment."""
 
+import itertools
 import logging
-import time
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from endcap_services.api.base import ModelApi, Resources
-from endcap_services.errors import EndcapError, PreconditionError
-from endcap_services.registry.records import Version
-from endcap_services.registry.registry import Registry, no_model
+from endcap.v1.experiments_pb2 import Experiment
+from endcap.v1.registry_pb2 import ModelStatus
+from endcap_services.api.base import ModelApi
+from endcap_services.errors import PreconditionError
+from endcap_services.registry.records import PRODUCTION
+from endcap_services.registry.registry import no_model, no_version
+from endcap_services.serving.loader import Loader
+from endcap_services.serving.trials import Trial
 
 log = logging.getLogger(__name__)
-
-#: How long to wait before loading again a version that failed to load.
-RETRY_SECONDS = 5.0
+_epochs = itertools.count()
 
 
-class Loaded(NamedTuple):
-    tag: str
-    api: ModelApi[Any]
+class Routes(NamedTuple):
+    """Where a family's calls go. A call reads this once, and so never mixes two states."""
+
+    #: Differs from that of all other Routes, so that replies cached under those are never served.
+    epoch: int
+    production: ModelApi[Any]
+    #: Version by number or alias.
+    names: Mapping[str, int]
+    trial: Trial | None = None
+    treatment: ModelApi[Any] | None = None
 
 
-class _Failure(NamedTuple):
-    tag: str
-    message: str
-    retry_at: float
+class ServedModel:
+    """One thread calls `follow`, and any thread reads."""
 
+    def __init__(self, family: str, loader: Loader) -> None:
+        self.family = family
+        #: None until a production version has loaded.
+        self.routes: Routes | None = None
+        self._loader = loader
+        self._problem = str(no_model(family))
 
-class LoadedModels:
-    """One thread calls `refresh`, and any thread reads. A call that holds a `Loaded` finishes on that version."""
+    def require_routes(self) -> Routes:
+        if self.routes is None:
+            raise PreconditionError(self._problem)
+        return self.routes
 
-    def __init__(self, registry: Registry, resources_for: Callable[[Version], Resources]) -> None:
-        self._registry = registry
-        self._resources_for = resources_for
-        self._loaded: dict[str, Loaded] = {}
-        self._failures: dict[str, _Failure] = {}
+    def pinned(self, routes: Routes, version: str) -> ModelApi[Any]:
+        """The version that a request names. The first request for one waits while it loads."""
+        if version not in routes.names:
+            raise no_version("model_version", self.family, version)
+        if version == PRODUCTION:
+            return routes.production
+        return self._in_use(routes.names[version], routes)
 
-    def get(self, family: str) -> Loaded:
-        loaded = self._loaded.get(family)
-        if loaded is None:
-            raise PreconditionError(self.problem(family))
-        return loaded
+    def status(self) -> ModelStatus:
+        status = ModelStatus(name=self.family, problem=self._problem, loading_version=self._loader.loading)
+        if routes := self.routes:
+            status.version, status.experiment_id = routes.production.version, routes.trial.id if routes.trial else 0
+        return status
 
-    def version(self, family: str) -> str:
-        """The version being served, or an empty string."""
-        loaded = self._loaded.get(family)
-        return loaded.api.version if loaded else ""
+    def follow(self, names: Mapping[str, int], experiment: Experiment | None) -> bool:
+        """Switch once what is new is verified and warm, and say whether anything changed.
 
-    def problem(self, family: str) -> str:
-        """Why production is not what is being served, or an empty string."""
-        if failure := self._failures.get(family):
-            return failure.message
-        return "" if family in self._loaded else str(no_model(family))
-
-    def refresh(self) -> None:
-        """Switch to any new production version once it is verified and warm. One that fails changes nothing."""
-        for family, tag in self._registry.production_tags().items():
-            loaded, failure = self._loaded.get(family), self._failures.get(family)
-            if loaded and loaded.tag == tag:
-                self._failures.pop(family, None)
-            elif not failure or failure.tag != tag or time.monotonic() >= failure.retry_at:
-                self._load(family, tag)
-
-    def _load(self, family: str, tag: str) -> None:
+        If production fails to load, the old one stays. If the version on trial fails to, production answers everyone.
+        """
+        old, problem = self.routes, ""
+        production, trial, treatment = old and old.production, None, None
         try:
-            version = self._registry.get(family)
-            self._loaded[family] = Loaded(version.tag, self._registry.load(version, self._resources_for(version)))
-        except Exception as error:
-            explained = isinstance(error, EndcapError)
-            message = f"{tag} did not load: {error if explained else 'see the log of the server'}"
-            log.error("%s", message, exc_info=not explained)
-            self._failures[family] = _Failure(tag, message, time.monotonic() + RETRY_SECONDS)
-        else:
-            self._failures.pop(family, None)
-            log.info("Serving %s version %s", family, version.number)
+            production = self._in_use(names[PRODUCTION], old)
+            if experiment:
+                treatment = self._in_use(int(experiment.treatment_version), old)
+                trial = old.trial if old and old.trial and old.trial.id == experiment.id else Trial(experiment)
+        except PreconditionError as error:
+            problem = str(error)
+        self._problem = problem
+        if production is None or (old and old[1:] == (production, names, trial, treatment)):
+            return False
+        self.routes = Routes(next(_epochs), production, names, trial, treatment)
+        if not old or old.production is not production:
+            log.info("Serving %s version %s", self.family, production.version)
+        # The routes hold these two from here on, and so let them go when they change.
+        routed = {int(api.version) for api in (production, treatment) if api}
+        self._loader.release(routed | (self._loader.numbers() - set(names.values())))
+        return True
+
+    def _in_use(self, number: int, routes: Routes | None) -> ModelApi[Any]:
+        for api in (routes.production, routes.treatment) if routes else ():
+            if api and api.version == str(number):
+                return api
+        return self._loader.get(number)

@@ -7,7 +7,7 @@ import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import redis
@@ -56,6 +56,20 @@ class RedisCache:
         lifetime_ms = int(self._ttl_seconds * random.uniform(800, 1000))
         self._command("SET", key, _seal(key, body) + body, "PX", lifetime_ms)
         return ranking
+
+    def delete_people(self, people: Collection[str]) -> bool:
+        """Delete the rankings of these `person_key`s, in every version, and say whether that was done."""
+        cursor, wanted = 0, {person.encode() for person in people}
+        while wanted:
+            if (page := self._command("SCAN", cursor, "MATCH", "endcap-*:*:*:*", "COUNT", 1000)) is None:
+                return False
+            cursor, keys = page
+            theirs = [key for key in keys if key.split(b":")[2] in wanted]
+            if theirs and self._command("UNLINK", *theirs) is None:
+                return False
+            if not cursor:
+                break
+        return True
 
     def close(self) -> None:
         self._client.close()

@@ -1,65 +1,134 @@
 """RegistryService."""
 
-from dataclasses import asdict
+import itertools
+import tempfile
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from endcap.v1 import registry_pb2 as pb
 from endcap_services.api import fields
 from endcap_services.errors import InvalidArgumentError
-from endcap_services.families import FAMILIES
-from endcap_services.registry.records import PRODUCTION, Version
-from endcap_services.registry.registry import Registry
-from endcap_services.serving.models import LoadedModels
-from endcap_services.serving.redis_cache import RedisCache
-from endcap_services.serving.reply_cache import ReplyCache
+from endcap_services.registry import archive, fleet, pruning
+from endcap_services.registry.gates import Overrides, compare_versions
+from endcap_services.registry.records import PRODUCTION, Change, Version
+from endcap_services.registry.registry import Registry, known_name
+from endcap_services.registry.releases import Releases
+
+CHUNK_BYTES = 2**20
 
 
 class RegistryService:
     service = pb.DESCRIPTOR.services_by_name["RegistryService"]
 
-    def __init__(self, registry: Registry, models: LoadedModels, replies: ReplyCache, redis: RedisCache | None) -> None:
+    def __init__(self, registry: Registry, status: Callable[[], pb.GetServerStatusResponse]) -> None:
         self._registry = registry
-        self._models = models
-        self._replies = replies
-        self._redis = redis
+        self._status = status
 
     def list_versions(self, request: pb.ListVersionsRequest) -> pb.ListVersionsResponse:
-        size = fields.count("page_size", request.page_size, default=100, most=1000)
-        name, _, number = (request.page_token or ":0").partition(":")
-        if not number.isdecimal() or len(number) > 9:
-            raise InvalidArgumentError("page_token", "is not a token from an earlier page")
-        found = self._registry.versions(request.name, after=(name, int(number)), limit=size + 1)
-        page = found[:size]
-        token = f"{page[-1].name}:{page[-1].number}" if len(found) > size else ""
-        return pb.ListVersionsResponse(versions=map(_describe, page), next_page_token=token)
+        size, name, number = _page(request)
+        found = self._registry.versions(request.name, after=(name, number), limit=size + 1)
+        token = f"{found[size - 1].name}:{found[size - 1].number}" if len(found) > size else ""
+        return pb.ListVersionsResponse(versions=map(Version.to_message, found[:size]), next_page_token=token)
 
     def get_version(self, request: pb.GetVersionRequest) -> pb.GetVersionResponse:
-        version = self._registry.get(fields.required_id("name", request.name), request.version or PRODUCTION)
-        return pb.GetVersionResponse(version=_describe(version))
+        return pb.GetVersionResponse(
+            version=self._registry.get(_name(request), request.version or PRODUCTION).to_message()
+        )
+
+    def compare_versions(self, request: pb.CompareVersionsRequest) -> pb.CompareVersionsResponse:
+        second = fields.required_id("second", request.second)
+        return compare_versions(self._registry, _name(request), request.first or PRODUCTION, second)
+
+    def list_history(self, request: pb.ListHistoryRequest) -> pb.ListHistoryResponse:
+        name, (size, _, before) = _name(request), _page(request)
+        found, hold = self._registry.history(name, before, size + 1)
+        token = f":{list(found)[size - 1]}" if len(found) > size else ""
+        return pb.ListHistoryResponse(entries=list(found.values())[:size], next_page_token=token, hold=hold)
+
+    def list_experiments(self, request: pb.ListExperimentsRequest) -> pb.ListExperimentsResponse:
+        return pb.ListExperimentsResponse(experiments=self._registry.experiments(_name(request)))
 
     def get_server_status(self, request: pb.GetServerStatusRequest) -> pb.GetServerStatusResponse:
-        models = [
-            pb.ModelStatus(name=name, version=self._models.version(name), problem=self._models.problem(name))
-            for name in FAMILIES
-        ]
-        cache = pb.CacheStatus(local_hits=self._replies.hits, local_misses=self._replies.misses)
-        if self._redis:
-            counts = self._redis.counts
-            cache.redis_hits, cache.redis_misses, cache.redis_errors = (
-                counts["hits"],
-                counts["misses"],
-                counts["errors"],
+        return self._status()
+
+    def list_servers(self, request: pb.ListServersRequest) -> pb.ListServersResponse:
+        return pb.ListServersResponse(workers=fleet.running_workers(self._registry.database))
+
+    def promote(self, request: pb.PromoteRequest) -> pb.PromoteResponse:
+        version, gates = self._releases(request).promote(_name(request), _version(request), _overrides(request))
+        return pb.PromoteResponse(version=version.to_message(), gates=gates)
+
+    def rollback(self, request: pb.RollbackRequest) -> pb.RollbackResponse:
+        return pb.RollbackResponse(version=self._releases(request).rollback(_name(request)).to_message())
+
+    def set_alias(self, request: pb.SetAliasRequest) -> pb.SetAliasResponse:
+        self._releases(request).set_alias(_name(request), request.alias, request.version or None)
+        return pb.SetAliasResponse()
+
+    def set_freeze(self, request: pb.SetFreezeRequest) -> pb.SetFreezeResponse:
+        self._releases(request).set_freeze(_name(request), request.frozen)
+        return pb.SetFreezeResponse()
+
+    def start_experiment(self, request: pb.StartExperimentRequest) -> pb.StartExperimentResponse:
+        releases, overrides = self._releases(request), _overrides(request)
+        experiment, gates = releases.start_experiment(_name(request), _version(request), request.plan, overrides)
+        return pb.StartExperimentResponse(experiment=experiment, gates=gates)
+
+    def stop_experiment(self, request: pb.StopExperimentRequest) -> pb.StopExperimentResponse:
+        return pb.StopExperimentResponse(experiment=self._releases(request).stop_experiment(_name(request)))
+
+    def prune(self, request: pb.PruneRequest) -> pb.PruneResponse:
+        limits = {
+            name: fields.count(name, getattr(request, name), default=0, most=100_000)
+            for name in ("keep", "retention_days")
+            if request.HasField(name)
+        }
+        return pruning.prune(self._registry, request.name, dry_run=request.dry_run, change=_change(request), **limits)
+
+    def export_version(self, request: pb.ExportVersionRequest) -> Iterator[pb.ExportVersionResponse]:
+        with tempfile.TemporaryFile(dir=self._registry.home) as file:
+            archive.export_version(self._registry, self._registry.get(_name(request), _version(request)), file)
+            file.seek(0)
+            while chunk := file.read(CHUNK_BYTES):
+                yield pb.ExportVersionResponse(chunk=chunk)
+
+    def import_version(self, requests: Iterator[pb.ImportVersionRequest]) -> pb.ImportVersionResponse:
+        first = next(requests, pb.ImportVersionRequest())
+        with tempfile.TemporaryFile(dir=self._registry.home) as file:
+            file.writelines(request.chunk for request in itertools.chain([first], requests))
+            return pb.ImportVersionResponse(
+                version=archive.import_version(self._registry, file, _change(first)).to_message()
             )
-        return pb.GetServerStatusResponse(models=models, cache=cache)
+
+    def forget_customer(self, request: pb.ForgetCustomerRequest) -> pb.ForgetCustomerResponse:
+        return fleet.forget(self._registry, request.customer_id)
+
+    def _releases(self, request: Any) -> Releases:
+        return Releases(self._registry, _change(request))
 
 
-def _describe(version: Version) -> pb.ModelVersion:
-    message = pb.ModelVersion(
-        name=version.name,
-        version=str(version.number),
-        aliases=version.aliases,
-        bento_tag=version.tag,
-        data_end_date=version.manifest.data_end_date,
-        scores=[pb.Score(**asdict(score)) for score in version.manifest.scores],
-    )
-    message.create_time.FromDatetime(version.created_at)
-    return message
+def _name(request: Any) -> str:
+    return known_name(fields.required_id("name", request.name))
+
+
+def _version(request: Any) -> str:
+    return fields.required_id("version", request.version)
+
+
+def _overrides(request: Any) -> Overrides:
+    return Overrides(list(request.overrides.waive), request.overrides.force)
+
+
+def _change(request: Any) -> Change:
+    """The token says only that the caller is an admin, so the history marks the name as their own claim."""
+    fields.check_length("change.actor", request.change.actor, 200, least=0)
+    fields.check_length("change.reason", request.change.reason, 2000, least=0)
+    return Change(f"{request.change.actor or 'an admin'} (by API)", request.change.reason)
+
+
+def _page(request: pb.ListVersionsRequest | pb.ListHistoryRequest) -> tuple[int, str, int]:
+    """The page's size, and the name and number in its token."""
+    name, _, number = (request.page_token or ":0").partition(":")
+    if not number.isdecimal() or len(number) > 9:
+        raise InvalidArgumentError("page_token", "is not a token from an earlier page")
+    return fields.count("page_size", request.page_size, default=100, most=1000), name, int(number)

@@ -1,6 +1,6 @@
 """What a server is told at start."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,3 +37,5 @@ class Settings:
     redis_ttl_seconds: int = 3600
     #: The size of each worker's in-process cache.
     cache_megabytes: int = 64
+    #: Empty means that nobody may change the registry through this server.
+    admin_token: str = field(default="", repr=False)

@@ -14,6 +14,7 @@ from multiprocessing.process import BaseProcess
 from endcap_services.errors import PreconditionError
 from endcap_services.serving import ports
 from endcap_services.serving.settings import Settings
+from endcap_services.serving.tokens import AdminToken
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ def serve(settings: Settings) -> None:
     if settings.workers == 1:
         _work(settings)
     else:
+        AdminToken(settings.admin_token)  # A bad one is one message here, and a traceback from each worker.
         grpc, http = ports.claim(settings.grpc, settings.http)
         _supervise(replace(settings, grpc=grpc, http=http))
 

@@ -1,29 +1,30 @@
-"""One serving process: its models, its caches and its two transports."""
+"""One serving process: its state, its services and its two transports."""
 
 import logging
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
-from endcap_services.api.base import NoRankingCache, Resources, api_type
+from endcap_services.api.base import api_type
 from endcap_services.api.methods import methods_of
-from endcap_services.families import FAMILIES
-from endcap_services.registry.records import Version
-from endcap_services.registry.registry import Registry
+from endcap_services.errors import EndcapError
 from endcap_services.serving import ports
 from endcap_services.serving.catalog_service import CatalogService
-from endcap_services.serving.endpoints import Endpoint, LiveEndpoint, ModelEndpoint
+from endcap_services.serving.endpoints import Endpoint, LiveEndpoint
+from endcap_services.serving.feedback_service import FeedbackService
 from endcap_services.serving.grpc_transport import GrpcTransport
 from endcap_services.serving.http_transport import HttpTransport
-from endcap_services.serving.models import LoadedModels
-from endcap_services.serving.redis_cache import RedisCache, VersionRankings
+from endcap_services.serving.model_endpoint import ModelEndpoint
 from endcap_services.serving.registry_service import RegistryService
-from endcap_services.serving.reply_cache import ReplyCache
 from endcap_services.serving.settings import Settings
+from endcap_services.serving.shadow import Shadow
+from endcap_services.serving.state import WorkerState
+from endcap_services.serving.tokens import AdminToken
 
 log = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.5
+POLL_SECONDS = 0.25
 GRACE_SECONDS = 5.0
 
 
@@ -31,81 +32,83 @@ class Worker:
     """A context manager. Entering loads the production models and then opens the ports; leaving drains calls."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
         self.grpc_address, self.http_address = settings.grpc, settings.http
         self._shares_ports = settings.workers > 1
         if not self._shares_ports:
             self.grpc_address, self.http_address = ports.claim(settings.grpc, settings.http)
-        self._redis = RedisCache(settings.redis_url, settings.redis_ttl_seconds) if settings.redis_url else None
-        self._registry = Registry(settings.home)
-        self._models = LoadedModels(self._registry, self._resources_for)
+        self._admin = AdminToken(settings.admin_token)
+        self._state = WorkerState(settings, str(self.grpc_address))
+        self._shadow = Shadow()
         self._stopping = threading.Event()
-        # Apart, so that a model which is slow to load does not hold up a change of stock.
-        self._followers = [
-            threading.Thread(target=self._follow, args=[refresh], name="follower", daemon=True)
-            for refresh in (self._refresh_models, self._registry.catalog.refresh)
-        ]
+        jobs = [partial(self._repeat, chore) for chore in (*self._state.chores, self._report_health)]
+        jobs.append(partial(self._shadow.run, self._stopping))
+        self._threads = [threading.Thread(target=job, name="chore", daemon=True) for job in jobs]
 
     def __enter__(self) -> Self:
-        self._registry.catalog.refresh()
-        self._models.refresh()
+        self._state.follow_models()
         services = self._services()
         self._grpc = GrpcTransport(services, self.grpc_address, share_port=self._shares_ports)
         listener = ports.listen(self.http_address, share_port=self._shares_ports)
         self._http = HttpTransport((e for endpoints in services.values() for e in endpoints), listener, self._ready)
-        for live in (RegistryService, CatalogService):
-            self._grpc.set_health(live.service.full_name, True)
+        for service in services:
+            self._grpc.set_health(service, True)
         self._report_health()
+        _attempt(self._state.report)
         if not self._ready():
-            log.warning("No model is loaded from %s yet. One that you train there is picked up.", self._registry.home)
+            log.warning(
+                "No model is loaded from %s yet. One that you train there is picked up.", self._state.registry.home
+            )
         self._grpc.start()
         self._http.start()
-        for follower in self._followers:
-            follower.start()
+        for thread in self._threads:
+            thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
-        for follower in self._followers:
-            follower.join()
         self._grpc.stop(GRACE_SECONDS)
         self._http.stop(GRACE_SECONDS)
-        self._registry.database.close()
-        if self._redis:
-            self._redis.close()
+        for thread in self._threads:
+            thread.join()
+        _attempt(partial(self._state.report, leaving=True))
+        self._state.close()
 
     def _services(self) -> dict[str, list[Endpoint]]:
-        replies = ReplyCache(self.settings.cache_megabytes)
+        state = self._state
         services: dict[str, list[Endpoint]] = {}
-        for family in FAMILIES:
+        for family, model in state.models.items():
             service = api_type(family).service
-            services[service.full_name] = [ModelEndpoint(m, family, self._models, replies) for m in methods_of(service)]
-        for live in (
-            RegistryService(self._registry, self._models, replies, self._redis),
-            CatalogService(self._registry.catalog),
-        ):
+            services[service.full_name] = [
+                ModelEndpoint(m, model, state.replies, self._shadow) for m in methods_of(service)
+            ]
+        for live in (CatalogService(state.registry.catalog), FeedbackService(state.registry)):
             services[live.service.full_name] = [LiveEndpoint(method, live) for method in methods_of(live.service)]
+        registry = RegistryService(state.registry, state.status)
+        # A method is guarded unless its proto says that it only reads, so a new one cannot be left open by mistake.
+        services[registry.service.full_name] = [
+            LiveEndpoint(method, registry, None if method.only_reads else self._admin.check)
+            for method in methods_of(registry.service)
+        ]
         return services
 
-    def _resources_for(self, version: Version) -> Resources:
-        rankings = VersionRankings(self._redis, version.tag) if self._redis else NoRankingCache()
-        return Resources(rankings, self._registry.catalog.current)
-
     def _ready(self) -> bool:
-        return not self._stopping.is_set() and any(map(self._models.version, FAMILIES))
+        return not self._stopping.is_set() and any(model.routes for model in self._state.models.values())
 
     def _report_health(self) -> None:
         self._grpc.set_health("", self._ready())
-        for family in FAMILIES:
-            self._grpc.set_health(api_type(family).service.full_name, bool(self._models.version(family)))
+        for family, model in self._state.models.items():
+            self._grpc.set_health(api_type(family).service.full_name, model.routes is not None)
 
-    def _refresh_models(self) -> None:
-        self._models.refresh()
-        self._report_health()
+    def _repeat(self, chore: Callable[[], None]) -> None:
+        pause = POLL_SECONDS
+        while not self._stopping.wait(pause):
+            pause = POLL_SECONDS if _attempt(chore) else 4 * POLL_SECONDS
 
-    def _follow(self, refresh: Callable[[], None]) -> None:
-        while not self._stopping.wait(POLL_SECONDS):
-            try:
-                refresh()
-            except Exception:
-                log.exception("Cannot read the registry, so what is loaded keeps serving")
+
+def _attempt(chore: Callable[[], None]) -> bool:
+    try:
+        chore()
+    except Exception as error:
+        log.error("What is loaded keeps serving, but: %s", error, exc_info=not isinstance(error, EndcapError))
+        return False
+    return True

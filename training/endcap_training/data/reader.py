@@ -1,7 +1,7 @@
 """The one reader of every training and prediction input."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from endcap_services.errors import DataError, InvalidArgumentError
 from endcap_services.predictors.ids import CONTROL_CHARACTER, MAX_ID_BYTES, SPREADSHEET_NUMBER
 from endcap_training.data.formats import FAULT, LINE, Cells, read_cells
 from endcap_training.data.numbers import parse_numbers
-from endcap_training.data.roles import CLOCK, Kind, Role, match_columns
+from endcap_training.data.roles import CLOCK, PERSONAL_ROLES, Kind, Role, match_columns, same_header
 from endcap_training.data.table import Table
 from endcap_training.data.times import YEARS, parse_times
 
@@ -30,6 +30,8 @@ class Reader:
     encoding: str = "utf-8"
     date_order: str | None = None
     decimal: str | None = None
+    #: Says which customers and users training must leave out.
+    is_forgotten: Callable[[str], bool] | None = None
     tables: list[Table] = field(default_factory=list)
 
     def read(self, path: Path, roles: Sequence[Role]) -> Table:
@@ -40,6 +42,9 @@ class Reader:
         if unreadable > MAX_UNREADABLE * (unreadable + table.frame.height):
             raise DataError(f"too much of {path} cannot be read: {table.describe_drops()}")
         table.frame = table.frame.select("line", *(role.name for role in roles))
+        for role in sorted(table.columns.keys() & PERSONAL_ROLES) if self.is_forgotten else ():
+            forgotten = list(filter(self.is_forgotten, table.frame[role].drop_nulls().unique()))
+            table.drop(pl.col(role).is_in(pl.Series(forgotten, dtype=pl.String).implode()), "of forgotten customers")
         return table
 
     def read_questions(self, path: Path, roles: Sequence[Role]) -> Table:
@@ -52,16 +57,11 @@ class Reader:
 
     def check_column_choices(self) -> None:
         """Call once all files are read. A `--column` that none of them used is a mistake."""
+        roles = {CLOCK.name, *(role.name for table in self.tables for role in table.roles)}
         for role, header in self.columns.items():
-            chosen = [Role(role, Kind.TEXT, "")]
-            if not any(match_columns([t.columns.get(role, "")], chosen, self.columns) for t in self.tables):
-                known = {name for table in self.tables for name in table.frame.columns if "given_" not in name} - {
-                    "line"
-                }
-                if role not in known | {CLOCK.name}:
-                    raise InvalidArgumentError(
-                        "--column", f"{role!r} is not one of the roles: {', '.join(sorted(known))}"
-                    )
+            if role not in roles:
+                raise InvalidArgumentError("--column", f"{role!r} is not one of the roles: {', '.join(sorted(roles))}")
+            if not any(same_header(table.columns.get(role), header) for table in self.tables):
                 raise InvalidArgumentError("--column", f"no file has a column {header!r} for the role {role}")
 
     def fingerprint(self) -> str:
@@ -88,7 +88,7 @@ class Reader:
                 raise DataError(f"{path}, column {columns[role.name]}: {error}") from None
             frame = frame.with_columns(given.alias(f"given_{role.name}"), typed.alias(role.name))
 
-        table = Table(path, frame, columns, frame.height)
+        table = Table(path, frame, roles, columns, frame.height)
         _drop_unreadable(table, roles)
         table.frame = table.frame.drop("fault")
         self.tables.append(table)

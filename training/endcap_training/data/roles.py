@@ -49,6 +49,8 @@ TIME = Role(
 )
 #: The time of day, where a file keeps it apart from the date.
 CLOCK = Role("clock", Kind.TEXT, "time time_of_day invoice_time order_time transaction_time", required=False)
+#: The roles that name a person.
+PERSONAL_ROLES = {"customer", "user"}
 
 
 def match_columns(headers: Sequence[str], roles: Sequence[Role], chosen: Mapping[str, str]) -> dict[str, str]:
@@ -60,6 +62,10 @@ def match_columns(headers: Sequence[str], roles: Sequence[Role], chosen: Mapping
         if usual and role.name not in found:
             found[role.name] = free.pop(usual)
     return {role.name: found[role.name] for role in roles if role.name in found}
+
+
+def same_header(one: str | None, other: str) -> bool:
+    return _bare(one) == _bare(other)
 
 
 def _bare(header: str | None) -> str | None:

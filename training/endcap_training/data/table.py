@@ -1,5 +1,6 @@
 """A typed table that accounts for every row of its file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from endcap_services.errors import DataError
+from endcap_training.data.roles import Kind, Role
 
 EXAMPLE_LINES = 3
 
@@ -17,6 +19,7 @@ class Table:
 
     path: Path
     frame: pl.DataFrame
+    roles: Sequence[Role]
     #: The file's header for each role that it has.
     columns: dict[str, str]
     rows_read: int
@@ -56,4 +59,20 @@ class Table:
             "rows_read": self.rows_read,
             "rows_kept": self.frame.height,
             "dropped": [{"reason": why, "rows": rows, "lines": lines} for why, (rows, lines) in self.dropped.items()],
+            "profile": self._profile(),
+        }
+
+    def _profile(self) -> dict[str, Any]:
+        """What the gates compare from one version's data to the next. It names nobody."""
+        columns = [(role.kind, self.frame[role.name]) for role in self.roles if self.has(role.name)]
+        numbers = [cells.drop_nulls().sort() for kind, cells in columns if kind is Kind.NUMBER]
+        latest_week = (pl.first() > pl.first().max() - pl.duration(days=7)).sum()
+        weeks = [cells.to_frame().select(latest_week).item() for kind, cells in columns if kind is Kind.TIME]
+        return {
+            "distinct": {cells.name: cells.drop_nulls().n_unique() for kind, cells in columns if kind is Kind.ID},
+            # Without the top and bottom hundredth, so that one mistyped order is no shift.
+            "means": {
+                cells.name: cells[len(cells) // 100 : len(cells) - len(cells) // 100].mean() for cells in numbers
+            },
+            "latest_week_rows": weeks[0] if weeks else 0,
         }

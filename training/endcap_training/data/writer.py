@@ -1,12 +1,11 @@
 """Writes answers as CSV."""
 
-import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
 
-from endcap_services.errors import DataError
+from endcap_services.files import replacing
 
 #: Text that a spreadsheet would run as a formula. A signed number is only a number.
 _FORMULA = r"^[=+\-@\t\r]"
@@ -16,18 +15,11 @@ _NUMBER = r"^[+-]?[0-9.]+$"
 def write_csv(parts: Iterable[pl.DataFrame], path: Path) -> int:
     """Write the parts one after another, and return the number of rows. `path` gets all of them or is untouched."""
     rows = 0
-    scratch = path.parent / f".endcap-{secrets.token_hex(4)}.tmp"
-    try:
-        with scratch.open("wb") as file:
-            for number, part in enumerate(parts):
-                texts = [_inert(name) for name, dtype in part.schema.items() if dtype == pl.String]
-                part.with_columns(texts).write_csv(file, include_header=number == 0)
-                rows += part.height
-        scratch.replace(path)
-    except OSError as error:
-        raise DataError(f"cannot write {path}: {error.strerror or error}") from None
-    finally:
-        scratch.unlink(missing_ok=True)
+    with replacing(path) as file:
+        for number, part in enumerate(parts):
+            texts = [_inert(name) for name, dtype in part.schema.items() if dtype == pl.String]
+            part.with_columns(texts).write_csv(file, include_header=number == 0)
+            rows += part.height
     return rows
 
 

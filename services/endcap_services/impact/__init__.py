@@ -1,0 +1,1 @@
+"""What the models were worth: feedback, experiment reports and a forecast's real error."""

@@ -1,0 +1,32 @@
+"""Reads later sales, and scores the forecasts that were served for their periods."""
+
+from pathlib import Path
+
+import polars as pl
+
+from endcap.v1.feedback_pb2 import ScoreForecastResponse
+from endcap_services.errors import DataError
+from endcap_services.impact.forecast_error import score_forecast, served_forecasts
+from endcap_services.registry.registry import Registry
+from endcap_training.data.reader import Reader
+from endcap_training.data.roles import ITEM, QUANTITY, SHOP, TIME
+from endcap_training.forecast.dates import whole_periods
+
+
+def score_sales(registry: Registry, reader: Reader, path: Path, version: str = "") -> list[ScoreForecastResponse]:
+    """A score for each period that the file covers in full, by the last served version that forecast it."""
+    sales = reader.read(path, (TIME, SHOP, ITEM, QUANTITY)).frame.with_columns(day=pl.col("time").dt.date())
+    reader.check_column_choices()
+    days = sales["day"].unique().sort().to_list()
+    scores: dict[str, ScoreForecastResponse] = {}
+    for api in served_forecasts(registry, version):
+        calendar, periods = whole_periods(days, api.predictor.calendar.unit)
+        whole = {str(calendar.start(period)) for period in range(periods)}
+        for horizon, (start, end) in api.predictor.periods.items():
+            if start in whole and start not in scores:
+                within = sales.filter(pl.col("day").is_between(pl.lit(start).str.to_date(), pl.lit(end).str.to_date()))
+                columns = within["shop"].to_list(), within["item"].to_list(), within["quantity"].to_numpy()
+                scores[start] = score_forecast(api, horizon, *columns)
+    if not scores:
+        raise DataError(f"{path} runs from {days[0]} to {days[-1]}, and so covers no whole period that was forecast")
+    return [scores[start] for start in sorted(scores)]
