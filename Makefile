@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint stubs constraints install install-dev
+.PHONY: demo test test-slow lint stubs constraints install install-dev
 
 demo: install
 	$(BIN)/endcap demo
@@ -10,6 +10,10 @@ demo: install
 test: install-dev
 	@scripts/install_system_package.sh redis
 	$(BIN)/pytest --numprocesses=2 --dist=worksteal
+
+test-slow: install-dev
+	@scripts/install_system_package.sh redis
+	$(BIN)/pytest -m slow
 
 lint: install-dev
 	$(BIN)/ruff check .

@@ -12,6 +12,8 @@ from hypothesis import settings  # noqa: E402
 
 from endcap_cli.families import family_commands  # noqa: E402
 from endcap_services.families import FAMILIES  # noqa: E402
+from endcap_services.registry.backup import back_up  # noqa: E402
+from endcap_services.registry.registry import Registry  # noqa: E402
 from endcap_training.pipeline import train  # noqa: E402
 from tests.support.registries import register_copy  # noqa: E402
 from tests.support.servers import redis_server, serving  # noqa: E402
@@ -68,7 +70,8 @@ def shop(shop_home):
 def home(once, trained, tmp_path):
     """A home of the test's own, with bundles versions 1 (production), 2 and 3."""
     built = once("three", lambda home: [register_copy(home, "bundles", trained("bundles")) for _ in range(3)])
-    return Path(shutil.copytree(built, tmp_path / "home"))
+    back_up(Registry(built), tmp_path / "home")
+    return tmp_path / "home"
 
 
 @pytest.fixture

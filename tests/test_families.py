@@ -6,17 +6,20 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 import grpc
+import polars as pl
 import pytest
 from google.protobuf import json_format
-from google.protobuf.message_factory import GetMessageClass
 
 from endcap_cli.families import family_commands
 from endcap_services.api.base import api_type
 from endcap_services.api.methods import methods_of
-from endcap_services.errors import DataError
+from endcap_services.errors import DataError, RefusedError
 from endcap_services.families import FAMILIES
+from endcap_services.registry.backup import back_up
 from endcap_services.registry.registry import Registry
 from endcap_training.pipeline import train
+from tests.support.registries import promote
+from tests.support.servers import without_id
 
 pytestmark = pytest.mark.parametrize("name", FAMILIES)
 
@@ -61,7 +64,7 @@ def test_grpc_and_http_give_the_answers_of_the_handlers(name, shop, shop_home):
     api = registry.load(registry.get(name))
     for method in methods_of(api.service):
         request = api.sample_request(method.name, random.Random(5))
-        reply_type = GetMessageClass(api.service.methods_by_name[method.name].output_type)
+        reply_type = method.reply_type
         if method.streams:
             replies = shop.grpc.channel.unary_stream(method.path)(request.SerializeToString())
             assert [reply_type.FromString(reply) for reply in replies] == list(api.stream(method, request))
@@ -71,8 +74,8 @@ def test_grpc_and_http_give_the_answers_of_the_handlers(name, shop, shop_home):
         for _ in ("computed", "cached"):
             over_grpc = shop.grpc.channel.unary_unary(method.path)(request.SerializeToString())
             over_http = shop.http.post(method.path, json=json.loads(json_format.MessageToJson(request)))
-            assert reply_type.FromString(over_grpc) == expected
-            assert json_format.Parse(over_http.text, reply_type()) == expected
+            assert without_id(reply_type.FromString(over_grpc)) == expected
+            assert without_id(json_format.Parse(over_http.text, reply_type())) == expected
 
 
 def test_an_empty_request_names_a_field_that_is_missing(name, shop):
@@ -82,3 +85,25 @@ def test_an_empty_request_names_a_field_that_is_missing(name, shop):
             list(call(b""))
         assert refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT
         assert refusal.value.details().partition(":")[0] in method.request_type.DESCRIPTOR.fields_by_name
+
+
+def test_every_request_can_pin_a_version_and_every_reply_names_one(name):
+    for method in methods_of(api_type(name).service):
+        assert "model_version" in method.request_type.DESCRIPTOR.fields_by_name
+        reply = method.reply_type.DESCRIPTOR.fields_by_name
+        assert {"model_version", "data_end_date"} <= reply.keys()
+        assert "recommendation_id" not in reply or reply["recommendation_id"].number == 15
+
+
+def test_a_model_trained_on_shuffled_data_is_refused(name, trained, tmp_path):
+    back_up(Registry(trained(name)), tmp_path / "home")
+    trainer = rewritten_trainer(name, tmp_path, list)
+    main = max(Registry(trained(name)).get(name).manifest.inputs, key=lambda file: file["rows_read"])
+    table = pl.read_csv(tmp_path / main["file"], infer_schema=False)
+    table.select(table[column].shuffle(seed) for seed, column in enumerate(table.columns)).write_csv(
+        tmp_path / main["file"]
+    )
+    train(trainer, tmp_path / "home")
+    with pytest.raises(RefusedError, match=r"Gate (baseline|production|shift): .*\d"):
+        promote(tmp_path / "home", 2, name)
+    assert Registry(tmp_path / "home").get(name).number == 1

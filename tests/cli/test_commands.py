@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 from endcap_services.registry.registry import Registry
 from endcap_training.data.synthetic.orders import orders
 from tests.support.processes import endcap
+from tests.support.registries import dump
 
 
 def listed(home):
@@ -30,13 +32,32 @@ def test_train_says_how_to_serve_each_version(tmp_path):
     assert one.manifest == two.manifest
 
 
-def test_promote_show_and_rollback(home):
-    endcap("models", "promote", "bundles", "3", home=home)
-    assert listed(home) == [("bundles", "1", []), ("bundles", "2", []), ("bundles", "3", ["production"])]
-    assert "bundles version 3 (production)" in endcap("models", "show", "bundles", home=home).stdout
+def test_a_release_from_comparison_to_rollback(home):
+    assert "Version 3" in endcap("models", "compare", "bundles", "3", home=home).stdout
+    endcap("models", "alias", "bundles", "candidate", "3", home=home)
+    endcap("models", "promote", "bundles", "candidate", "--reason", "fresher \x1b[2J", home=home, ENDCAP_ACTOR="ops")
+    assert listed(home) == [("bundles", "1", []), ("bundles", "2", []), ("bundles", "3", ["candidate", "production"])]
+    assert "bundles version 3 (candidate, production)" in endcap("models", "show", "bundles", home=home).stdout
     assert "version 1 is production again" in endcap("models", "rollback", "bundles", home=home).stdout
-    assert json.loads(endcap("models", "show", "bundles", "2", "--json", home=home).stdout)["manifest"]["checksums"]
-    assert "production" in endcap("models", "list", home=home).stdout
+    assert re.search(
+        r"promote +3 +production +ops +fresher \\x1b\[2J +passed",
+        endcap("models", "history", "bundles", home=home).stdout,
+    )
+    assert "Deleted bundles 2." in endcap("models", "prune", "--keep", 0, home=home).stdout
+
+
+def test_a_version_moves_to_another_registry(home, tmp_path):
+    endcap("models", "export", "bundles", "2", tmp_path / "bundles.zip", home=home)
+    assert "version 1 here" in endcap("models", "import", tmp_path / "bundles.zip", home=tmp_path / "other").stdout
+    shown = json.loads(endcap("models", "show", "bundles", "--json", home=tmp_path / "other").stdout)
+    assert shown["imported_from"] == Registry(home).get("bundles", "2").tag
+
+
+def test_an_experiment_from_start_to_report(home):
+    endcap("experiments", "start", "bundles", "2", "--percent", 20, "--metric", "conversion", home=home)
+    assert "Too early to tell" in endcap("experiments", "report", "bundles", home=home).stdout
+    endcap("experiments", "stop", "bundles", "--reason", "enough", home=home)
+    assert "version 2 for 20%, against version 1" in endcap("experiments", "list", "bundles", home=home).stdout
 
 
 @pytest.mark.parametrize(
@@ -50,14 +71,14 @@ def test_promote_show_and_rollback(home):
     ],
 )
 def test_bad_input_gets_one_message_and_changes_nothing(home, tmp_path, content, message):
-    file, before = tmp_path / "orders.csv", (home / "registry.db").read_bytes()
+    file, before = tmp_path / "orders.csv", dump(home)
     if content is not None:
         file.write_bytes(content)
     done = endcap("train", "bundles", "--transactions", file, home=home, check=False)
     (error,) = [line for line in done.stderr.splitlines() if line.startswith("Error: ")]
     assert done.returncode == 1
     assert message in error
-    assert (home / "registry.db").read_bytes() == before
+    assert dump(home) == before
 
 
 def test_predict_gives_exactly_top_items_for_every_cart(home, tmp_path):

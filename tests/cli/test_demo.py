@@ -27,5 +27,5 @@ def test_the_demo_runs_from_a_wheel_and_leaves_the_real_registry_alone(home, tmp
     assert demo.stdout.startswith(str(unpacked))
     assert "Blue Teacup" in demo.stdout
     assert f"serve --home {home / 'demo'}" in demo.stdout
-    assert Registry(home / "demo").production_tags().keys() == set(FAMILIES)
+    assert Registry(home / "demo").names().keys() == set(FAMILIES)
     assert Registry(home).versions() == before

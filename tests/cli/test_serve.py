@@ -1,35 +1,18 @@
 import json
 import os
-import re
 import signal
 import socket
-from contextlib import contextmanager
 
 import pytest
 
 from endcap.client import Client
 from endcap.v1.bundles_pb2 import GetBundleRequest
-from tests.support.processes import endcap, endcap_command, environment, eventually, free_port, listening, running
-
-
-@contextmanager
-def server(home, workers):
-    port, log = free_port(), home / "server.log"
-    settings = {"ENDCAP_GRPC": f"127.0.0.1:{port}", "ENDCAP_HTTP": "127.0.0.1:0", "ENDCAP_WORKERS": str(workers)}
-
-    def started():
-        return [int(pid) for pid in re.findall(r"\[(\d+)\] Listening", log.read_text())]
-
-    with (
-        log.open("w") as file,
-        running(endcap_command("serve"), env=environment(home, **settings), stderr=file) as process,
-    ):
-        eventually(lambda: len(started()) == workers)
-        yield process, port, started
+from tests.support.processes import endcap, eventually, listening
+from tests.support.servers import server_process
 
 
 def test_the_load_tester_calls_every_method_of_a_served_model(home):
-    with server(home, workers=1) as (process, port, _):
+    with server_process(home, workers=1) as (process, port, _):
         options = ("--target", f"127.0.0.1:{port}", "--duration", 0.1, "--concurrency", 2, "--requests", 10, "--json")
         results = {result["method"]: result for result in json.loads(endcap("loadtest", *options, home=home).stdout)}
     assert {"GetBundle", "CompleteCart", "BatchGetBundles"} < results.keys()
@@ -38,7 +21,7 @@ def test_the_load_tester_calls_every_method_of_a_served_model(home):
 
 
 def test_the_load_tester_fails_when_calls_do(home, shop_home):
-    with server(home, workers=1) as (_, port, _):
+    with server_process(home, workers=1) as (_, port, _):
         options = ("--target", f"127.0.0.1:{port}", "--duration", 0.1, "--method", "GetForecast")
         done = endcap("loadtest", *options, home=shop_home, check=False)
     assert done.returncode == 1
@@ -46,7 +29,7 @@ def test_the_load_tester_fails_when_calls_do(home, shop_home):
 
 
 def test_workers_are_replaced_keep_their_port_and_end_with_the_supervisor(home):
-    with server(home, workers=2) as (process, port, started):
+    with server_process(home, workers=2) as (process, port, started):
         second = endcap(
             "serve", "--grpc", f"127.0.0.1:{port}", "--http", "127.0.0.1:0", "--workers", 2, home=home, check=False
         )

@@ -3,6 +3,7 @@ from google.protobuf import json_format
 
 from endcap.v1.bundles_pb2 import GetBundleRequest, GetBundleResponse, ItemFilter, Pricing
 from endcap_services.api.codecs import MAX_MESSAGE_BYTES
+from tests.support.servers import without_id
 
 GET_BUNDLE = "/endcap.v1.BundleService/GetBundle"
 JSON = {"content-type": "application/json"}
@@ -23,7 +24,7 @@ JSON = {"content-type": "application/json"}
 )
 def test_get_gives_the_grpc_answer(shop, query, fields):
     over_http = json_format.Parse(shop.http.get(f"/bundles/1001{query}").text, GetBundleResponse())
-    assert over_http == shop.grpc.bundles.GetBundle(GetBundleRequest(item_id="1001", **fields))
+    assert without_id(over_http) == without_id(shop.grpc.bundles.GetBundle(GetBundleRequest(item_id="1001", **fields)))
 
 
 @pytest.mark.parametrize(

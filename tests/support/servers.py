@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -11,7 +12,9 @@ from endcap.client import Client
 from endcap.v1.registry_pb2 import GetServerStatusRequest
 from endcap_services.serving.settings import Settings
 from endcap_services.serving.worker import Worker
-from tests.support.processes import eventually, free_port, listening, running
+from tests.support.processes import endcap_command, environment, eventually, free_port, listening, running
+
+TOKEN = "a token for the tests"
 
 
 class Served(NamedTuple):
@@ -30,11 +33,28 @@ class Served(NamedTuple):
 def serving(home, **settings):
     """A real server on loopback, in this process."""
     with (
-        Worker(Settings(home, **settings)) as worker,
-        Client(str(worker.grpc_address), timeout=30) as client,
+        Worker(Settings(home, **{"admin_token": TOKEN} | settings)) as worker,
+        Client(str(worker.grpc_address), token=TOKEN, timeout=30) as client,
         httpx.Client(base_url=f"http://{worker.http_address}", trust_env=False, timeout=30) as http,
     ):
         yield Served(client, http, str(worker.grpc_address))
+
+
+@contextmanager
+def server_process(home, workers, **settings):
+    """`endcap serve`, its gRPC port, and a function that gives the ids of the workers that have started so far."""
+    port, log = free_port(), home / "server.log"
+    settings |= {"ENDCAP_GRPC": f"127.0.0.1:{port}", "ENDCAP_HTTP": "127.0.0.1:0", "ENDCAP_WORKERS": str(workers)}
+
+    def started():
+        return [int(pid) for pid in re.findall(r"\[(\d+)\] Listening", log.read_text())]
+
+    with (
+        log.open("w") as file,
+        running(endcap_command("serve"), env=environment(home, **settings), stderr=file) as process,
+    ):
+        eventually(lambda: len(started()) == workers)
+        yield process, port, started
 
 
 class RedisServer(NamedTuple):
@@ -57,3 +77,11 @@ def refusal(call, request):
     with pytest.raises(grpc.RpcError) as failure:
         call(request)
     return failure.value.code().name, failure.value.details()
+
+
+def without_id(reply):
+    """A reply without the one field that is new on each call."""
+    if "recommendation_id" in reply.DESCRIPTOR.fields_by_name:
+        assert reply.recommendation_id
+        reply.ClearField("recommendation_id")
+    return reply

@@ -1,0 +1,1 @@
+"""Crashes, races, a full disk and long runs."""
