@@ -60,8 +60,6 @@ def test_fifty_promotions_and_rollbacks_fail_no_call_mix_no_versions_and_leak_no
             done.set()
         answered = sum((caller.result() for caller in callers), Counter())
         assert len(started()) == 2
-    print(
-        f"{dict(answered)} calls; slowest swap {slowest:.2f} s; MB after 10 and 50 rounds: {memory[9]:.0f}, {memory[-1]:.0f}"
-    )
+    print(f"{dict(answered)} calls; slowest swap {slowest:.2f} s; {memory[9]:.0f} MB, then {memory[-1]:.0f} MB")
     assert answered.keys() == {"1", "4"}
     assert memory[-1] < 1.05 * memory[9]

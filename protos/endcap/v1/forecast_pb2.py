@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x65ndcap/v1/forecast.proto\x12\tendcap.v1\"(\n\x08Quantile\x12\r\n\x05level\x18\x01 \x01(\x01\x12\r\n\x05units\x18\x02 \x01(\x02\"U\n\x06\x44river\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12\r\n\x05group\x18\x02 \x01(\t\x12\x12\n\x05value\x18\x03 \x01(\x02H\x00\x88\x01\x01\x12\r\n\x05units\x18\x04 \x01(\x02\x42\x08\n\x06_value\"\x9b\x02\n\x08\x46orecast\x12\x0f\n\x07shop_id\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\x12\r\n\x05units\x18\x03 \x01(\x02\x12\r\n\x05lower\x18\x04 \x01(\x02\x12\r\n\x05upper\x18\x05 \x01(\x02\x12#\n\x07segment\x18\x06 \x01(\x0e\x32\x12.endcap.v1.Segment\x12%\n\x06status\x18\x07 \x01(\x0e\x32\x15.endcap.v1.SaleStatus\x12\x18\n\x10sale_probability\x18\x08 \x01(\x02\x12\x0e\n\x06source\x18\t \x01(\t\x12&\n\tquantiles\x18\n \x03(\x0b\x32\x13.endcap.v1.Quantile\x12\"\n\x07\x64rivers\x18\x0b \x03(\x0b\x32\x11.endcap.v1.Driver\"\x8e\x01\n\x12GetForecastRequest\x12\x0f\n\x07shop_id\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\x12\x0f\n\x07horizon\x18\x03 \x01(\x05\x12\x17\n\x0fquantile_levels\x18\x04 \x03(\x01\x12\x14\n\x0cwith_drivers\x18\x05 \x01(\x08\x12\x16\n\x0e\x61llow_fallback\x18\x06 \x01(\x08\"\xdc\x02\n\x13GetForecastResponse\x12\r\n\x05units\x18\x01 \x01(\x02\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x14\n\x0cperiod_start\x18\x05 \x01(\t\x12\x12\n\nperiod_end\x18\x06 \x01(\t\x12\r\n\x05lower\x18\x07 \x01(\x02\x12\r\n\x05upper\x18\x08 \x01(\x02\x12#\n\x07segment\x18\t \x01(\x0e\x32\x12.endcap.v1.Segment\x12%\n\x06status\x18\n \x01(\x0e\x32\x15.endcap.v1.SaleStatus\x12\x18\n\x10sale_probability\x18\x0b \x01(\x02\x12&\n\tquantiles\x18\x0c \x03(\x0b\x32\x13.endcap.v1.Quantile\x12\"\n\x07\x64rivers\x18\r \x03(\x0b\x32\x11.endcap.v1.Driver\",\n\x08ShopItem\x12\x0f\n\x07shop_id\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\"\x96\x01\n\x18\x42\x61tchGetForecastsRequest\x12\"\n\x05pairs\x18\x01 \x03(\x0b\x32\x13.endcap.v1.ShopItem\x12\x0f\n\x07horizon\x18\x02 \x01(\x05\x12\x17\n\x0fquantile_levels\x18\x03 \x03(\x01\x12\x14\n\x0cwith_drivers\x18\x04 \x01(\x08\x12\x16\n\x0e\x61llow_fallback\x18\x05 \x01(\x08\"\x9b\x01\n\x19\x42\x61tchGetForecastsResponse\x12&\n\tforecasts\x18\x01 \x03(\x0b\x32\x13.endcap.v1.Forecast\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x14\n\x0cperiod_start\x18\x04 \x01(\t\x12\x12\n\nperiod_end\x18\x05 \x01(\t\"\x99\x01\n\x16StreamForecastsRequest\x12\x0f\n\x07shop_id\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x02 \x01(\t\x12\x0f\n\x07horizon\x18\x03 \x01(\x05\x12\x17\n\x0fquantile_levels\x18\x04 \x03(\x01\x12\x1c\n\x14include_not_launched\x18\x05 \x01(\x08\x12\x14\n\x0cwith_drivers\x18\x06 \x01(\x08\"\x99\x01\n\x17StreamForecastsResponse\x12&\n\tforecasts\x18\x01 \x03(\x0b\x32\x13.endcap.v1.Forecast\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x14\n\x0cperiod_start\x18\x04 \x01(\t\x12\x12\n\nperiod_end\x18\x05 \x01(\t\"M\n\x17GetForecastTotalRequest\x12\x0f\n\x07shop_id\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x02 \x01(\t\x12\x0f\n\x07horizon\x18\x03 \x01(\x05\"\xaf\x01\n\x18GetForecastTotalResponse\x12\r\n\x05units\x18\x01 \x01(\x01\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x14\n\x0cperiod_start\x18\x04 \x01(\t\x12\x12\n\nperiod_end\x18\x05 \x01(\t\x12\r\n\x05shops\x18\x06 \x01(\x05\x12\r\n\x05items\x18\x07 \x01(\x05\x12\x0e\n\x06source\x18\x08 \x01(\t\"\x8b\x01\n\x18GetLaunchForecastRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x02 \x01(\t\x12\x0f\n\x07shop_id\x18\x03 \x01(\t\x12\x0f\n\x07horizon\x18\x04 \x01(\x05\x12\x17\n\x0fquantile_levels\x18\x05 \x03(\x01\x12\x14\n\x0cwith_drivers\x18\x06 \x01(\x08\"\xc8\x01\n\x19GetLaunchForecastResponse\x12&\n\tforecasts\x18\x01 \x03(\x0b\x32\x13.endcap.v1.Forecast\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x14\n\x0cperiod_start\x18\x04 \x01(\t\x12\x12\n\nperiod_end\x18\x05 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x06 \x01(\t\x12\x19\n\x11relative_item_ids\x18\x07 \x03(\t*f\n\x07Segment\x12\x17\n\x13SEGMENT_UNSPECIFIED\x10\x00\x12\x13\n\x0fSEGMENT_HISTORY\x10\x01\x12\x17\n\x13SEGMENT_NEW_TO_SHOP\x10\x02\x12\x14\n\x10SEGMENT_NEW_ITEM\x10\x03*\x9b\x01\n\nSaleStatus\x12\x1b\n\x17SALE_STATUS_UNSPECIFIED\x10\x00\x12\x17\n\x13SALE_STATUS_ON_SALE\x10\x01\x12\x1c\n\x18SALE_STATUS_NOT_LAUNCHED\x10\x02\x12\x1c\n\x18SALE_STATUS_DISCONTINUED\x10\x03\x12\x1b\n\x17SALE_STATUS_SHOP_CLOSED\x10\x04\x32\xf1\x03\n\x0f\x46orecastService\x12Q\n\x0bGetForecast\x12\x1d.endcap.v1.GetForecastRequest\x1a\x1e.endcap.v1.GetForecastResponse\"\x03\x90\x02\x01\x12\x63\n\x11\x42\x61tchGetForecasts\x12#.endcap.v1.BatchGetForecastsRequest\x1a$.endcap.v1.BatchGetForecastsResponse\"\x03\x90\x02\x01\x12_\n\x0fStreamForecasts\x12!.endcap.v1.StreamForecastsRequest\x1a\".endcap.v1.StreamForecastsResponse\"\x03\x90\x02\x01\x30\x01\x12`\n\x10GetForecastTotal\x12\".endcap.v1.GetForecastTotalRequest\x1a#.endcap.v1.GetForecastTotalResponse\"\x03\x90\x02\x01\x12\x63\n\x11GetLaunchForecast\x12#.endcap.v1.GetLaunchForecastRequest\x1a$.endcap.v1.GetLaunchForecastResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x65ndcap/v1/forecast.proto\x12\tendcap.v1\"(\n\x08Quantile\x12\r\n\x05level\x18\x01 \x01(\x01\x12\r\n\x05units\x18\x02 \x01(\x02\"U\n\x06\x44river\x12\x0f\n\x07\x66\x65\x61ture\x18\x01 \x01(\t\x12\r\n\x05group\x18\x02 \x01(\t\x12\x12\n\x05value\x18\x03 \x01(\x02H\x00\x88\x01\x01\x12\r\n\x05units\x18\x04 \x01(\x02\x42\x08\n\x06_value\"\x9b\x02\n\x08\x46orecast\x12\x0f\n\x07shop_id\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\x12\r\n\x05units\x18\x03 \x01(\x02\x12\r\n\x05lower\x18\x04 \x01(\x02\x12\r\n\x05upper\x18\x05 \x01(\x02\x12#\n\x07segment\x18\x06 \x01(\x0e\x32\x12.endcap.v1.Segment\x12%\n\x06status\x18\x07 \x01(\x0e\x32\x15.endcap.v1.SaleStatus\x12\x18\n\x10sale_probability\x18\x08 \x01(\x02\x12\x0e\n\x06source\x18\t \x01(\t\x12&\n\tquantiles\x18\n \x03(\x0b\x32\x13.endcap.v1.Quantile\x12\"\n\x07\x64rivers\x18\x0b \x03(\x0b\x32\x11.endcap.v1.Driver\"\xa5\x01\n\x12GetForecastRequest\x12\x0f\n\x07shop_id\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\x12\x0f\n\x07horizon\x18\x03 \x01(\x05\x12\x17\n\x0fquantile_levels\x18\x04 \x03(\x01\x12\x14\n\x0cwith_drivers\x18\x05 \x01(\x08\x12\x16\n\x0e\x61llow_fallback\x18\x06 \x01(\x08\x12\x15\n\rmodel_version\x18\x0f \x01(\t\"\xdc\x02\n\x13GetForecastResponse\x12\r\n\x05units\x18\x01 \x01(\x02\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x0e\n\x06source\x18\x04 \x01(\t\x12\x14\n\x0cperiod_start\x18\x05 \x01(\t\x12\x12\n\nperiod_end\x18\x06 \x01(\t\x12\r\n\x05lower\x18\x07 \x01(\x02\x12\r\n\x05upper\x18\x08 \x01(\x02\x12#\n\x07segment\x18\t \x01(\x0e\x32\x12.endcap.v1.Segment\x12%\n\x06status\x18\n \x01(\x0e\x32\x15.endcap.v1.SaleStatus\x12\x18\n\x10sale_probability\x18\x0b \x01(\x02\x12&\n\tquantiles\x18\x0c \x03(\x0b\x32\x13.endcap.v1.Quantile\x12\"\n\x07\x64rivers\x18\r \x03(\x0b\x32\x11.endcap.v1.Driver\",\n\x08ShopItem\x12\x0f\n\x07shop_id\x18\x01 \x01(\t\x12\x0f\n\x07item_id\x18\x02 \x01(\t\"\xad\x01\n\x18\x42\x61tchGetForecastsRequest\x12\"\n\x05pairs\x18\x01 \x03(\x0b\x32\x13.endcap.v1.ShopItem\x12\x0f\n\x07horizon\x18\x02 \x01(\x05\x12\x17\n\x0fquantile_levels\x18\x03 \x03(\x01\x12\x14\n\x0cwith_drivers\x18\x04 \x01(\x08\x12\x16\n\x0e\x61llow_fallback\x18\x05 \x01(\x08\x12\x15\n\rmodel_version\x18\x0f \x01(\t\"\x9b\x01\n\x19\x42\x61tchGetForecastsResponse\x12&\n\tforecasts\x18\x01 \x03(\x0b\x32\x13.endcap.v1.Forecast\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x14\n\x0cperiod_start\x18\x04 \x01(\t\x12\x12\n\nperiod_end\x18\x05 \x01(\t\"\xb0\x01\n\x16StreamForecastsRequest\x12\x0f\n\x07shop_id\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x02 \x01(\t\x12\x0f\n\x07horizon\x18\x03 \x01(\x05\x12\x17\n\x0fquantile_levels\x18\x04 \x03(\x01\x12\x1c\n\x14include_not_launched\x18\x05 \x01(\x08\x12\x14\n\x0cwith_drivers\x18\x06 \x01(\x08\x12\x15\n\rmodel_version\x18\x0f \x01(\t\"\x99\x01\n\x17StreamForecastsResponse\x12&\n\tforecasts\x18\x01 \x03(\x0b\x32\x13.endcap.v1.Forecast\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x14\n\x0cperiod_start\x18\x04 \x01(\t\x12\x12\n\nperiod_end\x18\x05 \x01(\t\"d\n\x17GetForecastTotalRequest\x12\x0f\n\x07shop_id\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x02 \x01(\t\x12\x0f\n\x07horizon\x18\x03 \x01(\x05\x12\x15\n\rmodel_version\x18\x0f \x01(\t\"\xaf\x01\n\x18GetForecastTotalResponse\x12\r\n\x05units\x18\x01 \x01(\x01\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x14\n\x0cperiod_start\x18\x04 \x01(\t\x12\x12\n\nperiod_end\x18\x05 \x01(\t\x12\r\n\x05shops\x18\x06 \x01(\x05\x12\r\n\x05items\x18\x07 \x01(\x05\x12\x0e\n\x06source\x18\x08 \x01(\t\"\xa2\x01\n\x18GetLaunchForecastRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x02 \x01(\t\x12\x0f\n\x07shop_id\x18\x03 \x01(\t\x12\x0f\n\x07horizon\x18\x04 \x01(\x05\x12\x17\n\x0fquantile_levels\x18\x05 \x03(\x01\x12\x14\n\x0cwith_drivers\x18\x06 \x01(\x08\x12\x15\n\rmodel_version\x18\x0f \x01(\t\"\xc8\x01\n\x19GetLaunchForecastResponse\x12&\n\tforecasts\x18\x01 \x03(\x0b\x32\x13.endcap.v1.Forecast\x12\x15\n\rmodel_version\x18\x02 \x01(\t\x12\x15\n\rdata_end_date\x18\x03 \x01(\t\x12\x14\n\x0cperiod_start\x18\x04 \x01(\t\x12\x12\n\nperiod_end\x18\x05 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x06 \x01(\t\x12\x19\n\x11relative_item_ids\x18\x07 \x03(\t*f\n\x07Segment\x12\x17\n\x13SEGMENT_UNSPECIFIED\x10\x00\x12\x13\n\x0fSEGMENT_HISTORY\x10\x01\x12\x17\n\x13SEGMENT_NEW_TO_SHOP\x10\x02\x12\x14\n\x10SEGMENT_NEW_ITEM\x10\x03*\x9b\x01\n\nSaleStatus\x12\x1b\n\x17SALE_STATUS_UNSPECIFIED\x10\x00\x12\x17\n\x13SALE_STATUS_ON_SALE\x10\x01\x12\x1c\n\x18SALE_STATUS_NOT_LAUNCHED\x10\x02\x12\x1c\n\x18SALE_STATUS_DISCONTINUED\x10\x03\x12\x1b\n\x17SALE_STATUS_SHOP_CLOSED\x10\x04\x32\xf1\x03\n\x0f\x46orecastService\x12Q\n\x0bGetForecast\x12\x1d.endcap.v1.GetForecastRequest\x1a\x1e.endcap.v1.GetForecastResponse\"\x03\x90\x02\x01\x12\x63\n\x11\x42\x61tchGetForecasts\x12#.endcap.v1.BatchGetForecastsRequest\x1a$.endcap.v1.BatchGetForecastsResponse\"\x03\x90\x02\x01\x12_\n\x0fStreamForecasts\x12!.endcap.v1.StreamForecastsRequest\x1a\".endcap.v1.StreamForecastsResponse\"\x03\x90\x02\x01\x30\x01\x12`\n\x10GetForecastTotal\x12\".endcap.v1.GetForecastTotalRequest\x1a#.endcap.v1.GetForecastTotalResponse\"\x03\x90\x02\x01\x12\x63\n\x11GetLaunchForecast\x12#.endcap.v1.GetLaunchForecastRequest\x1a$.endcap.v1.GetLaunchForecastResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,10 +41,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FORECASTSERVICE'].methods_by_name['GetForecastTotal']._serialized_options = b'\220\002\001'
   _globals['_FORECASTSERVICE'].methods_by_name['GetLaunchForecast']._loaded_options = None
   _globals['_FORECASTSERVICE'].methods_by_name['GetLaunchForecast']._serialized_options = b'\220\002\001'
-  _globals['_SEGMENT']._serialized_start=2221
-  _globals['_SEGMENT']._serialized_end=2323
-  _globals['_SALESTATUS']._serialized_start=2326
-  _globals['_SALESTATUS']._serialized_end=2481
+  _globals['_SEGMENT']._serialized_start=2336
+  _globals['_SEGMENT']._serialized_end=2438
+  _globals['_SALESTATUS']._serialized_start=2441
+  _globals['_SALESTATUS']._serialized_end=2596
   _globals['_QUANTILE']._serialized_start=39
   _globals['_QUANTILE']._serialized_end=79
   _globals['_DRIVER']._serialized_start=81
@@ -52,27 +52,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FORECAST']._serialized_start=169
   _globals['_FORECAST']._serialized_end=452
   _globals['_GETFORECASTREQUEST']._serialized_start=455
-  _globals['_GETFORECASTREQUEST']._serialized_end=597
-  _globals['_GETFORECASTRESPONSE']._serialized_start=600
-  _globals['_GETFORECASTRESPONSE']._serialized_end=948
-  _globals['_SHOPITEM']._serialized_start=950
-  _globals['_SHOPITEM']._serialized_end=994
-  _globals['_BATCHGETFORECASTSREQUEST']._serialized_start=997
-  _globals['_BATCHGETFORECASTSREQUEST']._serialized_end=1147
-  _globals['_BATCHGETFORECASTSRESPONSE']._serialized_start=1150
-  _globals['_BATCHGETFORECASTSRESPONSE']._serialized_end=1305
-  _globals['_STREAMFORECASTSREQUEST']._serialized_start=1308
-  _globals['_STREAMFORECASTSREQUEST']._serialized_end=1461
-  _globals['_STREAMFORECASTSRESPONSE']._serialized_start=1464
-  _globals['_STREAMFORECASTSRESPONSE']._serialized_end=1617
-  _globals['_GETFORECASTTOTALREQUEST']._serialized_start=1619
-  _globals['_GETFORECASTTOTALREQUEST']._serialized_end=1696
-  _globals['_GETFORECASTTOTALRESPONSE']._serialized_start=1699
-  _globals['_GETFORECASTTOTALRESPONSE']._serialized_end=1874
-  _globals['_GETLAUNCHFORECASTREQUEST']._serialized_start=1877
-  _globals['_GETLAUNCHFORECASTREQUEST']._serialized_end=2016
-  _globals['_GETLAUNCHFORECASTRESPONSE']._serialized_start=2019
-  _globals['_GETLAUNCHFORECASTRESPONSE']._serialized_end=2219
-  _globals['_FORECASTSERVICE']._serialized_start=2484
-  _globals['_FORECASTSERVICE']._serialized_end=2981
+  _globals['_GETFORECASTREQUEST']._serialized_end=620
+  _globals['_GETFORECASTRESPONSE']._serialized_start=623
+  _globals['_GETFORECASTRESPONSE']._serialized_end=971
+  _globals['_SHOPITEM']._serialized_start=973
+  _globals['_SHOPITEM']._serialized_end=1017
+  _globals['_BATCHGETFORECASTSREQUEST']._serialized_start=1020
+  _globals['_BATCHGETFORECASTSREQUEST']._serialized_end=1193
+  _globals['_BATCHGETFORECASTSRESPONSE']._serialized_start=1196
+  _globals['_BATCHGETFORECASTSRESPONSE']._serialized_end=1351
+  _globals['_STREAMFORECASTSREQUEST']._serialized_start=1354
+  _globals['_STREAMFORECASTSREQUEST']._serialized_end=1530
+  _globals['_STREAMFORECASTSRESPONSE']._serialized_start=1533
+  _globals['_STREAMFORECASTSRESPONSE']._serialized_end=1686
+  _globals['_GETFORECASTTOTALREQUEST']._serialized_start=1688
+  _globals['_GETFORECASTTOTALREQUEST']._serialized_end=1788
+  _globals['_GETFORECASTTOTALRESPONSE']._serialized_start=1791
+  _globals['_GETFORECASTTOTALRESPONSE']._serialized_end=1966
+  _globals['_GETLAUNCHFORECASTREQUEST']._serialized_start=1969
+  _globals['_GETLAUNCHFORECASTREQUEST']._serialized_end=2131
+  _globals['_GETLAUNCHFORECASTRESPONSE']._serialized_start=2134
+  _globals['_GETLAUNCHFORECASTRESPONSE']._serialized_end=2334
+  _globals['_FORECASTSERVICE']._serialized_start=2599
+  _globals['_FORECASTSERVICE']._serialized_end=3096
 # @@protoc_insertion_point(module_scope)

@@ -219,6 +219,7 @@ class GetForecastRequest(_message.Message):
     QUANTILE_LEVELS_FIELD_NUMBER: _builtins.int
     WITH_DRIVERS_FIELD_NUMBER: _builtins.int
     ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     shop_id: _builtins.str
     """Required. The shop."""
     item_id: _builtins.str
@@ -229,6 +230,8 @@ class GetForecastRequest(_message.Message):
     """Whether to return the main drivers, which takes some milliseconds."""
     allow_fallback: _builtins.bool
     """Whether an unknown shop or item gets a named fallback instead of NOT_FOUND."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def quantile_levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Up to 20 further quantiles to return, each from 0.01 to 0.99."""
@@ -242,10 +245,11 @@ class GetForecastRequest(_message.Message):
         quantile_levels: _abc.Iterable[_builtins.float] | None = ...,
         with_drivers: _builtins.bool = ...,
         allow_fallback: _builtins.bool = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "horizon", b"horizon", "item_id", b"item_id", "quantile_levels", b"quantile_levels", "shop_id", b"shop_id", "with_drivers", b"with_drivers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "horizon", b"horizon", "item_id", b"item_id", "model_version", b"model_version", "quantile_levels", b"quantile_levels", "shop_id", b"shop_id", "with_drivers", b"with_drivers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -362,12 +366,15 @@ class BatchGetForecastsRequest(_message.Message):
     QUANTILE_LEVELS_FIELD_NUMBER: _builtins.int
     WITH_DRIVERS_FIELD_NUMBER: _builtins.int
     ALLOW_FALLBACK_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     horizon: _builtins.int
     """Which period to forecast, up to 3 months or 13 weeks. Zero means 1, the period after the last whole one."""
     with_drivers: _builtins.bool
     """Whether to return the main drivers, which takes some milliseconds a pair."""
     allow_fallback: _builtins.bool
     """Whether an unknown shop or item gets a named fallback. Otherwise the call fails with NOT_FOUND, which names it."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def pairs(self) -> _containers.RepeatedCompositeFieldContainer[Global___ShopItem]:
         """Required. Up to 10,000 pairs; up to 2,000 with quantiles, and 100 with drivers."""
@@ -384,10 +391,11 @@ class BatchGetForecastsRequest(_message.Message):
         quantile_levels: _abc.Iterable[_builtins.float] | None = ...,
         with_drivers: _builtins.bool = ...,
         allow_fallback: _builtins.bool = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "horizon", b"horizon", "pairs", b"pairs", "quantile_levels", b"quantile_levels", "with_drivers", b"with_drivers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_fallback", b"allow_fallback", "horizon", b"horizon", "model_version", b"model_version", "pairs", b"pairs", "quantile_levels", b"quantile_levels", "with_drivers", b"with_drivers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -445,6 +453,7 @@ class StreamForecastsRequest(_message.Message):
     QUANTILE_LEVELS_FIELD_NUMBER: _builtins.int
     INCLUDE_NOT_LAUNCHED_FIELD_NUMBER: _builtins.int
     WITH_DRIVERS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     shop_id: _builtins.str
     """The shop. Required unless there is a category; empty means every open shop."""
     category: _builtins.str
@@ -455,6 +464,8 @@ class StreamForecastsRequest(_message.Message):
     """Whether to add the catalogue's items that have never sold, each as if it launched in the first period."""
     with_drivers: _builtins.bool
     """Whether to return the main drivers, which takes some milliseconds a pair."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def quantile_levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Up to 20 further quantiles to return, each from 0.01 to 0.99."""
@@ -468,10 +479,11 @@ class StreamForecastsRequest(_message.Message):
         quantile_levels: _abc.Iterable[_builtins.float] | None = ...,
         include_not_launched: _builtins.bool = ...,
         with_drivers: _builtins.bool = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "horizon", b"horizon", "include_not_launched", b"include_not_launched", "quantile_levels", b"quantile_levels", "shop_id", b"shop_id", "with_drivers", b"with_drivers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "horizon", b"horizon", "include_not_launched", b"include_not_launched", "model_version", b"model_version", "quantile_levels", b"quantile_levels", "shop_id", b"shop_id", "with_drivers", b"with_drivers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -526,22 +538,26 @@ class GetForecastTotalRequest(_message.Message):
     SHOP_ID_FIELD_NUMBER: _builtins.int
     CATEGORY_FIELD_NUMBER: _builtins.int
     HORIZON_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     shop_id: _builtins.str
     """The shop. Required unless there is a category; empty means every open shop."""
     category: _builtins.str
     """A category's id or name. Empty means every category."""
     horizon: _builtins.int
     """Which period to forecast, up to 3 months or 13 weeks. Zero means 1, the period after the last whole one."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     def __init__(
         self,
         *,
         shop_id: _builtins.str = ...,
         category: _builtins.str = ...,
         horizon: _builtins.int = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "horizon", b"horizon", "shop_id", b"shop_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "horizon", b"horizon", "model_version", b"model_version", "shop_id", b"shop_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -609,6 +625,7 @@ class GetLaunchForecastRequest(_message.Message):
     HORIZON_FIELD_NUMBER: _builtins.int
     QUANTILE_LEVELS_FIELD_NUMBER: _builtins.int
     WITH_DRIVERS_FIELD_NUMBER: _builtins.int
+    MODEL_VERSION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Required. The item's name, written as the catalogue would have it."""
     category: _builtins.str
@@ -619,6 +636,8 @@ class GetLaunchForecastRequest(_message.Message):
     """Which period to forecast, up to 3 months or 13 weeks. Zero means 1, the period of the launch."""
     with_drivers: _builtins.bool
     """Whether to return the main drivers. It needs a shop."""
+    model_version: _builtins.str
+    """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def quantile_levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Up to 20 further quantiles to return, each from 0.01 to 0.99."""
@@ -632,10 +651,11 @@ class GetLaunchForecastRequest(_message.Message):
         horizon: _builtins.int = ...,
         quantile_levels: _abc.Iterable[_builtins.float] | None = ...,
         with_drivers: _builtins.bool = ...,
+        model_version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "horizon", b"horizon", "name", b"name", "quantile_levels", b"quantile_levels", "shop_id", b"shop_id", "with_drivers", b"with_drivers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "horizon", b"horizon", "model_version", b"model_version", "name", b"name", "quantile_levels", b"quantile_levels", "shop_id", b"shop_id", "with_drivers", b"with_drivers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

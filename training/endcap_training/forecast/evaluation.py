@@ -1,5 +1,6 @@
 """Scores a predictor on the period that it has not seen, and sums up a backtest."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,11 @@ def evaluate(predictor: ForecastPredictor, history: History, seed: int) -> list[
         for name, label in (("rmse", "RMSE"), ("wape", "WAPE"))
         if name in ours
     ]
+    # An item sells well or badly in all the shops at once, so items are the independent units.
+    _, item = np.unique(kept[0], return_inverse=True)
+    by_item = np.bincount(item, (forecasts["units"] - units) ** 2 - ours["rmse"] ** 2)
+    noise = float(np.linalg.norm(by_item)) / len(units) / (2 * ours["rmse"] or 1)
+    scores[0] = replace(scores[0], standard_error=noise)
     if "bias" in ours:
         scores.append(
             Score("Bias, either way", abs(ours["bias"]), baseline, abs(theirs["bias"]), higher_is_better=False)
