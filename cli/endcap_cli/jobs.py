@@ -10,6 +10,7 @@ from endcap_cli.options import FILE, gate_options, home_option, reader_options, 
 from endcap_cli.reports import print_gates, print_inputs, print_scores, standing
 from endcap_cli.terminal import plain, progress
 from endcap_services.errors import HeldError
+from endcap_services.startup import import_lightgbm_alone
 
 if TYPE_CHECKING:
     from endcap_services.registry.gates import Overrides
@@ -81,5 +82,6 @@ def run_task(task: "Task", home: Path, questions: Path, output: Path, **options:
 
     if output.resolve() == questions.resolve():
         raise click.BadParameter("it is the input file, which would be lost", param_hint="--output")
+    import_lightgbm_alone()
     rows = predict_file(task, home, questions, output, **options)
     click.echo(f"Wrote {rows:,} rows to {plain(output)}", err=True)

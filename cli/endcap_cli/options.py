@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from endcap_services.registry import QUALITY_GATES
+from endcap_services.startup import import_lightgbm_alone
 
 Command = Callable[..., None]
 
@@ -79,6 +80,7 @@ def releases_options(command: Command) -> Command:
         from endcap_services.registry.records import Change
         from endcap_services.registry.releases import Releases
 
+        import_lightgbm_alone()
         command(releases=Releases(registry, Change(reason=reason)), **others)
 
     return with_releases

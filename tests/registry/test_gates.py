@@ -104,7 +104,7 @@ def test_a_worse_recipe_on_newer_data_is_caught_on_its_own_split(tmp_path):
 
 
 def test_ids_in_another_form_are_a_shift(home, tmp_path):
-    orders().with_columns("SKU-" + pl.col("item_id")).write_csv(tmp_path / "orders.csv")
+    orders().with_columns(item_id="SKU-" + pl.col("item_id")).write_csv(tmp_path / "orders.csv")
     train(BundleTrainer(transactions=tmp_path / "orders.csv", method="ease", trials=1), home)
     with pytest.raises(RefusedError, match="knows the ids in 0% of a sample"):
         promote(home, 4)

@@ -11,6 +11,7 @@ import bentoml
 import endcap
 import endcap_services
 from endcap_services.predictors.manifest import Manifest
+from endcap_services.startup import import_lightgbm_alone
 
 #: Endcap itself is on no package index, so a Bento carries the source that it runs and needs only these, and
 #: any that its model lists as "requirements".
@@ -56,4 +57,5 @@ def _copy_source(context: Path) -> None:
 
 
 if __name__ == "__main__":
+    import_lightgbm_alone()
     build(Path(sys.argv[1]), sys.argv[2], sys.argv[3])

@@ -88,7 +88,7 @@ def set_hold(connection: Connection, name: str, hold: str | None) -> None:
 def rollback_path(connection: Connection, name: str) -> list[int]:
     """The versions that one rollback after another would return to."""
     moves = select(history.c.action, history.c.number).where(history.c.name == name, history.c.alias == PRODUCTION)
-    return replay(connection.execute(moves.order_by(history.c.id)).tuples(), stored_numbers(connection, name))
+    return replay(connection.execute(moves.order_by(history.c.id)).all(), stored_numbers(connection, name))
 
 
 def replay(moves: Iterable[tuple[str, int]], stored: set[int]) -> list[int]:

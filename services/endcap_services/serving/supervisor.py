@@ -15,6 +15,7 @@ from endcap_services.errors import PreconditionError
 from endcap_services.serving import ports
 from endcap_services.serving.settings import Settings
 from endcap_services.serving.tokens import AdminToken
+from endcap_services.startup import import_lightgbm_alone
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ def serve(settings: Settings) -> None:
 
 
 def _work(settings: Settings) -> None:
+    import_lightgbm_alone()
     from endcap_services.serving.worker import Worker  # A supervisor does without its libraries.
 
     _log_to_stderr()
