@@ -91,7 +91,7 @@ def test_every_request_can_pin_a_version_and_every_reply_names_one(name):
     for method in methods_of(api_type(name).service):
         assert "model_version" in method.request_type.DESCRIPTOR.fields_by_name
         reply = method.reply_type.DESCRIPTOR.fields_by_name
-        assert {"model_version", "data_end_date"} <= reply.keys()
+        assert {"model_version", "data_end_date"} <= set(reply)
         assert "recommendation_id" not in reply or reply["recommendation_id"].number == 15
 
 
@@ -100,9 +100,13 @@ def test_a_model_trained_on_shuffled_data_is_refused(name, trained, tmp_path):
     trainer = rewritten_trainer(name, tmp_path, list)
     main = max(Registry(trained(name)).get(name).manifest.inputs, key=lambda file: file["rows_read"])
     table = pl.read_csv(tmp_path / main["file"], infer_schema=False)
-    table.select(table[column].shuffle(seed) for seed, column in enumerate(table.columns)).write_csv(
-        tmp_path / main["file"]
-    )
+    table = table.select(table[column].shuffle(seed) for seed, column in enumerate(table.columns))
+    if (
+        name == "forecast"
+    ):  # Its synthetic sales are a product of their margins, which shuffling rows leaves as they were.
+        ids = table["item_id"].unique().sort()
+        table = table.with_columns(pl.col("item_id").replace(ids, ids.shuffle(0)))
+    table.write_csv(tmp_path / main["file"])
     train(trainer, tmp_path / "home")
     with pytest.raises(RefusedError, match=r"Gate (baseline|production|shift): .*\d"):
         promote(tmp_path / "home", 2, name)

@@ -103,10 +103,18 @@ def test_a_worse_recipe_on_newer_data_is_caught_on_its_own_split(tmp_path):
     assert promote(tmp_path, fresher.number)[0].number == 3
 
 
-def test_ids_in_another_form_are_a_shift(home, tmp_path):
-    orders().with_columns(item_id="SKU-" + pl.col("item_id")).write_csv(tmp_path / "orders.csv")
-    train(BundleTrainer(transactions=tmp_path / "orders.csv", method="ease", trials=1), home)
-    with pytest.raises(RefusedError, match="knows the ids in 0% of a sample"):
+@pytest.mark.parametrize(
+    ("rename", "message"),
+    [
+        (lambda ids: "SKU-" + ids, "knows the ids in 0% of a sample"),
+        (lambda ids: ids.shuffle(0), "are also production's"),
+    ],
+)
+def test_ids_in_another_form_or_mixed_up_are_a_shift(home, tmp_path, rename, message):
+    ids = products()["item_id"]
+    orders().with_columns(pl.col("item_id").replace(ids, rename(ids))).write_csv(tmp_path / "orders.csv")
+    train(BundleTrainer(transactions=tmp_path / "orders.csv", **Registry(home).get("bundles").manifest.recipe), home)
+    with pytest.raises(RefusedError, match=message):
         promote(home, 4)
 
 

@@ -2,7 +2,7 @@
 
 import random
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf.message import Message
@@ -12,8 +12,8 @@ from endcap_services.api.methods import methods_of
 from endcap_services.errors import EndcapError
 
 _SAMPLES = 200
-#: Fewer pairs of numbers say nothing about their correlation.
-_MIN_NUMBERS = 50
+#: Fewer pairs of answers say nothing about their agreement.
+_MIN_PAIRS = 50
 
 
 def disagreement(first: Message, second: Message) -> float:
@@ -26,9 +26,17 @@ def disagreement(first: Message, second: Message) -> float:
     return 1 - len(one & other) / max(len(one), len(other)) if one or other else 0.0
 
 
-def compare_answers(new: ModelApi[Any], old: ModelApi[Any]) -> tuple[float, float | None]:
-    """On a sample of the old version's requests for the service's first method: the share whose ids the new one also
-    knows and, if the answers are figures that vary, their correlation."""
+class Agreement(NamedTuple):
+    #: The share of the requests whose ids the new version knows too.
+    known: float
+    #: Where the answers are figures that vary.
+    correlation: float | None
+    #: Where they are lists: the share of each that is in both, on average.
+    overlap: float | None
+
+
+def compare_answers(new: ModelApi[Any], old: ModelApi[Any]) -> Agreement:
+    """On a sample of the old version's requests for the service's first method."""
     method, rng = methods_of(old.service)[0], random.Random(0)
     asked, pairs = 0, []
     for request in (old.sample_request(method.name, rng) for _ in range(_SAMPLES)):
@@ -37,13 +45,18 @@ def compare_answers(new: ModelApi[Any], old: ModelApi[Any]) -> tuple[float, floa
         with suppress(EndcapError):
             after: Any = new.answer(method, request)
             if before.source == after.source == "model":
-                pairs.append((_gist(before), _gist(after)))
-    figures = np.array([pair for pair in pairs if isinstance(pair[0], float)]).reshape(-1, 2)
+                pairs.append((before, after))
+    known = len(pairs) / asked if asked else 1.0
+    if len(pairs) < _MIN_PAIRS:
+        return Agreement(known, None, None)
+    if isinstance(_gist(pairs[0][0]), set):
+        return Agreement(known, None, 1 - float(np.mean([disagreement(*pair) for pair in pairs])))
+    figures = np.array([(_gist(before), _gist(after)) for before, after in pairs])
     correlation = None
-    if len(figures) >= _MIN_NUMBERS and figures[:, 0].std() > 0.01 * np.abs(figures[:, 0]).mean():
+    if figures[:, 0].std() > 0.01 * np.abs(figures[:, 0]).mean():
         # Square roots keep a few best sellers from deciding it.
         correlation = float(np.corrcoef(np.sqrt(np.abs(figures)).T)[0, 1]) if np.ptp(figures[:, 1]) else 0.0
-    return len(pairs) / asked if asked else 1.0, correlation
+    return Agreement(known, correlation, None)
 
 
 def _gist(reply: Message) -> float | set[object]:

@@ -27,6 +27,8 @@ MIN_WEEK_ROWS = 100
 MAX_MORE_DROPPED = 0.2
 #: It must know this share of production's ids, and its numbers must correlate with production's this well.
 MIN_KNOWN, MIN_CORRELATION = 0.5, 0.3
+#: By the same recipe, its lists must share this much with production's. Less means that ids were mixed up.
+MIN_OVERLAP = 0.1
 
 
 class _Side(NamedTuple):
@@ -145,12 +147,14 @@ def _shift(new: _Side, old: _Side) -> _Finding:
     if week and old_week and max(week, old_week) >= MIN_WEEK_ROWS:
         findings.append(_steady("rows in the latest week", week, old_week))
     if new.api and old.api:
-        known, correlation = compare_answers(new.api, old.api)
+        known, correlation, overlap = compare_answers(new.api, old.api)
         findings.append((known >= MIN_KNOWN, f"it knows the ids in {known:.0%} of a sample of production's requests"))
         if correlation is not None:
             findings.append(
                 (correlation >= MIN_CORRELATION, f"its answers correlate {correlation:.2f} with production's")
             )
+        if overlap is not None and new.manifest.recipe == old.manifest.recipe:
+            findings.append((overlap >= MIN_OVERLAP, f"{overlap:.0%} of its answers are also production's"))
     return _all_of(findings)
 
 
