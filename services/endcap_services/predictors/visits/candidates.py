@@ -136,19 +136,26 @@ class CandidateFinder:
         np.divide((own_spectrum / own_reach[:, None]) @ spectrum.T, reach, out=likeness[0])
         np.matmul(vectors[history, taste], vectors[businesses, taste].T, out=likeness[1])
 
-        columns = np.empty((len(FEATURES), len(chosen)), np.float32)
-        columns[0] = votes / votes[0]
-        columns[1] = graph_filter / (np.abs(graph_filter).max() + TINY)
-        columns[2] = bands[2] / (np.abs(bands[2]).max() + TINY)
-        columns[3] = np.arange(len(chosen))
-        columns[4] = weights[voters[starts], 0]  # Peers are in order of likeness, and so are a business's voters.
-        columns[5:10], columns[10:15] = tallies, tallies / visits
-        columns[15:17] = tallies[:2] / weights[:, :2].sum(0)[:, None]
-        columns[17:21] = bands
-        columns[21:27:3], columns[22:27:3] = likeness.max(1), likeness.sum(1) / len(history)
-        columns[23:27:3] = np.exp(8 * likeness - 8).sum(1)
-        columns[27] = vectors[businesses, category] @ vectors[history, category].sum(0) / len(history)
-        columns[28], columns[29], columns[30] = len(history), -np.log(rarity).sum() / len(history), weights[0, 0]
-        columns[31] = reach / root
-        columns[32:] = graph.business_profiles.take(businesses, 0).T
-        return np.ascontiguousarray(columns.T)
+        nearest, mean, near = likeness.max(1), likeness.sum(1) / len(history), np.exp(8 * likeness - 8).sum(1)
+        of_history = np.array([[len(history)], [-np.log(rarity).sum() / len(history)], [weights[0, 0]]])
+
+        columns = (  # In the order of FEATURES.
+            [votes / votes[0], _relative(graph_filter), _relative(bands[2]), np.arange(len(chosen))],
+            [weights[voters[starts], 0]],  # Peers are in order of likeness, and so are a business's voters.
+            tallies,
+            tallies / visits,
+            tallies[:2] / weights[:, :2].sum(0)[:, None],
+            bands,
+            [nearest[0], mean[0], near[0], nearest[1], mean[1], near[1]],
+            [vectors[businesses, category] @ vectors[history, category].sum(0) / len(history)],
+            of_history.repeat(len(chosen), 1),
+            [reach / root],
+            graph.business_profiles.take(businesses, 0).T,
+        )
+        return np.ascontiguousarray(np.concatenate(columns).T, np.float32)
+
+
+def _relative(scores: Floats) -> Floats:
+    """From -1 to 1."""
+    scaled: Floats = scores / (np.abs(scores).max() + TINY)
+    return scaled
