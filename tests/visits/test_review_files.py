@@ -62,6 +62,7 @@ def categories_of(log):
         ("python3.txt", "\n".join(map(repr, RECORDS))),
         ("reviews.jsonl", "\n".join(map(json.dumps, RECORDS))),
         ("windows.json", "\ufeff\r\n" + "\r\n\r\n".join(json.dumps(r, ensure_ascii=False) for r in RECORDS[::-1])),
+        ("commented.jsonl", "# An export\n\n" + "\n".join(map(json.dumps, RECORDS))),
         ("pandas.csv", as_csv(repr)),
         ("floats.csv", as_csv("|".join).replace(",1\n", ",1.0\n")),
         ("semicolons.csv", as_csv("; ".join)),
@@ -75,6 +76,12 @@ def test_every_form_gives_the_same_log(name, content, tmp_path):
     assert log.frame["text"][0] == RECORDS[0]["reviewText"]
     assert categories_of(log) == categories_of(expected)
     assert ("B1", "fish, chips") in categories_of(log)
+
+
+def test_spellings_of_a_category_are_one():
+    spellings = ["Café Bar", "CAFE\u0301  BAR", "café\xa0bar", "Gym, Café Bar"]
+    _, log, _ = logs.read(pl.DataFrame({"user": 1, "business": range(4), "categories": spellings}))
+    assert categories_of(log) == [*((str(n), "café bar") for n in range(4)), ("3", "gym")]
 
 
 def test_code_in_a_line_is_not_run(tmp_path):

@@ -22,6 +22,8 @@ MAX_KEYS = 500
 #: Lines become columns this many at a time, since Python's strings take several times the memory.
 _CHUNK_LINES = 20_000
 
+#: Any comments or code fence above the first record are counted as unreadable lines.
+_FIRST_RECORD = re.compile(r"(?:(?:#|//|```).*\n\s*)*+\{")
 #: A string, which stays as it is, or one of Python 2's long integers.
 _STRING_OR_LONG = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)|(?<=\d)L\b""")
 
@@ -31,7 +33,7 @@ def holds_records(path: Path) -> bool:
         start = file.read(4096).lstrip()
     if re.match(r"\[\s*\{", start):
         raise DataError("the file is one JSON array; save it as JSON Lines, with one record on each line")
-    return start.startswith("{")
+    return bool(_FIRST_RECORD.match(start))
 
 
 def read_records(path: Path, fault: str) -> pl.DataFrame:

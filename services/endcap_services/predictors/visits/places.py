@@ -1,5 +1,6 @@
 """Where next? Ranks the businesses that a user has not been to."""
 
+import unicodedata
 from collections.abc import Sequence
 from enum import IntEnum
 
@@ -36,8 +37,8 @@ SOURCE_NAMES = tuple(source.name.lower() for source in Source)
 
 
 def category_key(name: str) -> str:
-    """Letter case and spacing do not tell categories apart."""
-    return " ".join(name.split()).casefold()[:_MAX_CATEGORY_CHARACTERS].rstrip()
+    """Letter case, spacing and the encoding of accents do not tell categories apart."""
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()[:_MAX_CATEGORY_CHARACTERS].rstrip()
 
 
 class PlaceModel:
