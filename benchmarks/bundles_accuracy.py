@@ -59,7 +59,7 @@ def benchmark(shop: str, methods: list[str], trials: int, folder: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("shops", nargs="*", default=["2011-10", "2011-06", "2011-11", "cafe", "grocery"])
+    parser.add_argument("shops", nargs="*", default=["2011-06", "2011-07", "cafe", "grocery"])
     parser.add_argument("--methods", default=",".join(["auto", *SINGLE_METHODS]))
     parser.add_argument("--trials", type=int, default=TRIALS)
     arguments = parser.parse_args()
