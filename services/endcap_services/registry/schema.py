@@ -15,7 +15,7 @@ from sqlalchemy import (
 )
 
 #: The newest migration. Opening a database that is already there needs no Alembic, which is slow to import.
-REVISION = "0003"
+REVISION = "0001"
 
 metadata = MetaData()
 
@@ -37,7 +37,7 @@ versions = Table(
     Column("tag", String, nullable=False, unique=True),
     Column("created_at", DateTime, nullable=False),
     Column("manifest", Text, nullable=False),
-    Column("created_by", String),
+    Column("created_by", String, nullable=False),
     Column("parent", Integer),
     Column("imported_from", String),
 )

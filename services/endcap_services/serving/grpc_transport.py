@@ -52,20 +52,16 @@ class GrpcTransport:
 
 
 def _handler(endpoint: Endpoint) -> "grpc.RpcMethodHandler[Any, Any]":
-    guard = endpoint.guard
-
     def unary(request: bytes, context: grpc.ServicerContext) -> bytes:
         try:
-            if guard:
-                guard(_authorization(context))
+            _admit(endpoint, context)
             return endpoint.cached(PROTOBUF, request) or endpoint.compute(PROTOBUF, request)
         except Exception as error:
             _abort(context, error)
 
     def stream(request: bytes, context: grpc.ServicerContext) -> Iterator[bytes]:
         try:
-            if guard:
-                guard(_authorization(context))
+            _admit(endpoint, context)
             yield from endpoint.stream(PROTOBUF, request)
         except Exception as error:
             _abort(context, error)
@@ -73,8 +69,7 @@ def _handler(endpoint: Endpoint) -> "grpc.RpcMethodHandler[Any, Any]":
     def collect(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
         assert isinstance(endpoint, LiveEndpoint)
         try:
-            if guard:
-                guard(_authorization(context))
+            _admit(endpoint, context)
             return endpoint.collect(PROTOBUF, requests)
         except Exception as error:
             _abort(context, error)
@@ -86,8 +81,9 @@ def _handler(endpoint: Endpoint) -> "grpc.RpcMethodHandler[Any, Any]":
     return grpc.unary_unary_rpc_method_handler(unary)
 
 
-def _authorization(context: grpc.ServicerContext) -> str:
-    return next((str(value) for key, value in context.invocation_metadata() if key == "authorization"), "")
+def _admit(endpoint: Endpoint, context: grpc.ServicerContext) -> None:
+    if endpoint.guard:
+        endpoint.guard(next((str(value) for key, value in context.invocation_metadata() if key == "authorization"), ""))
 
 
 def _abort(context: grpc.ServicerContext, error: Exception) -> NoReturn:

@@ -1,6 +1,7 @@
 """Answers sampled requests again with a version on trial, off the caller's path."""
 
 import copy
+import logging
 import queue
 import threading
 import time
@@ -14,10 +15,11 @@ from endcap_services.api.agreement import disagreement
 from endcap_services.api.base import ModelApi, NoRankingCache
 from endcap_services.api.codecs import Codec
 from endcap_services.api.methods import Method
-from endcap_services.errors import EndcapError
 from endcap_services.registry.traffic import CONTROL, TREATMENT
 from endcap_services.serving.models import Routes
 from endcap_services.serving.trials import is_failure
+
+log = logging.getLogger(__name__)
 
 #: It shares the interpreter with the callers' threads, so it rests this many times as long as it works.
 REST_FACTOR = 4
@@ -36,8 +38,12 @@ class Shadow:
 
     def run(self, stopping: threading.Event) -> None:
         while not stopping.is_set():
-            with suppress(queue.Empty, EndcapError):
+            try:
                 stopping.wait(REST_FACTOR * _compare(*self._waiting.get(timeout=0.2)))
+            except queue.Empty:
+                continue
+            except Exception:
+                log.exception("A shadow comparison failed")
 
 
 def _compare(routes: Routes, method: Method, codec: Codec, raw: bytes) -> float:
