@@ -26,7 +26,7 @@ from tests.support.registries import promote, rollback
 _FILE_EVENTS = ("os.rename", "os.mkdir", "os.remove", "os.rmdir", "shutil.rmtree")
 
 
-def act(action, home, inputs, seed=0):
+def act(action, home, inputs, seed=0, keep=0):
     """`inputs` has list.csv and prices.zip. The home has prices versions."""
     registry, rng = Registry(home), random.Random(seed)
     number = rng.choice([version.number for version in registry.versions("prices")])
@@ -43,7 +43,7 @@ def act(action, home, inputs, seed=0):
         case "alias":
             Releases(registry).set_alias("prices", "candidate", str(number))
         case "prune":
-            prune(registry, keep=0)
+            prune(registry, keep=keep)
 
 
 def record(database, event_id, acknowledged):
@@ -83,7 +83,7 @@ def race(home, inputs, seed, start):
     start.wait()
     for number, action in enumerate(["train", "import", *rng.choices(["promote", "rollback", "alias", "prune"], k=25)]):
         with suppress(*(() if action == "train" else (EndcapError,))):
-            act(action, home, inputs, seed * 100 + number)
+            act(action, home, inputs, seed * 100 + number, keep=4)
         record(database, f"{seed}-{number}", home / "acknowledged")
 
 

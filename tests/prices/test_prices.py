@@ -13,7 +13,7 @@ from endcap_services.errors import InvalidArgumentError
 from endcap_services.registry.registry import Registry
 from endcap_training.batch import predict_file
 from endcap_training.data.reader import Reader
-from endcap_training.data.synthetic.products import products
+from endcap_training.data.synthetic.products import price_list, products
 from endcap_training.encoders import load_encoder
 from endcap_training.prices.levels import split_prices
 from endcap_training.prices.model import fit_prices
@@ -68,7 +68,7 @@ def test_similar_products_come_with_their_prices(api):
 def test_an_unfamiliar_description_gets_the_named_fallback(api):
     reply = ask(api, "茶壶")
     assert (reply.source, list(reply.similar_products)) == ("median", [])
-    assert float(reply.price) == pytest.approx(products()["price"].median(), rel=0.01)
+    assert float(reply.price) == pytest.approx(price_list()["price"].median(), rel=0.01)
 
 
 def test_an_answer_is_the_same_alone_in_a_batch_and_in_a_file(api, trained, tmp_path):

@@ -35,10 +35,10 @@ def predict(**options: Any) -> None:
 
 
 def demo_trainer(folder: Path) -> "PriceTrainer":
-    from endcap_training.data.synthetic.products import products
+    from endcap_training.data.synthetic.products import price_list
     from endcap_training.prices.trainer import PriceTrainer
 
-    products().select("item_id", "name", "price").write_csv(folder / "price_list.csv")
+    price_list().write_csv(folder / "price_list.csv")
     return PriceTrainer(transactions=folder / "price_list.csv")
 
 

@@ -29,3 +29,16 @@ def products() -> pl.DataFrame:
     return table.with_row_index("item_id", 1001).with_columns(
         pl.col("item_id").cast(pl.String), appeal=appeal / appeal.sum()
     )
+
+
+def price_list() -> pl.DataFrame:
+    """item_id, name and price: the range, and for each kind a limited edition in a shade that nothing else has."""
+    shades = "Amber Azure Beige Bronze Coral Cream Ebony Gold Indigo Ivory Jade Khaki Lilac Lime Mauve Mint Navy Ochre"
+    shades += " Olive Peach Plum Ruby Sage Teal"
+    usual = [(kind, price) for kinds in THEMES.values() for kind, price in kinds.items()]
+    editions = [
+        (f"L{number}", f"{shade} {kind}", round(price * (0.9 + number % 5 / 10), 2))
+        for number, (shade, (kind, price)) in enumerate(zip(shades.split(), usual, strict=True))
+    ]
+    columns = ["item_id", "name", "price"]
+    return pl.concat([products().select(columns), pl.DataFrame(editions, columns, orient="row")])
