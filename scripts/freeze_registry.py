@@ -55,7 +55,7 @@ def sample_calls(registry: Registry) -> list[dict[str, object]]:
 
 
 def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    return member.replace(uid=0, gid=0, uname="", gname="")
+    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
 if __name__ == "__main__":

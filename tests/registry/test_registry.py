@@ -13,7 +13,7 @@ from tests.support.registries import register_copy
 
 
 def stored_files(home):
-    return sorted(path for path in (home / "bentoml").rglob("*") if path.is_file())
+    return sorted(path for path in (home / "bentoml").rglob("*") if path.is_file() and path.suffix != ".lock")
 
 
 def test_only_the_first_version_becomes_production(home):

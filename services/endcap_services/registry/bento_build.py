@@ -20,6 +20,14 @@ CARRIED_SOURCE = {
     endcap: ("__init__.py", "v1/__init__.py", "v1/*_pb2.py"),
     endcap_services: ("*.py", "api/**/*.py", "predictors/**/*.py"),
 }
+README = """\
+# Endcap {family}, version {version}
+
+    bentoml serve {tag} --host 127.0.0.1
+
+Each method takes JSON by POST, at the path that `apis/openapi.yaml` gives. The model's `manifest.json` has its data,
+options and scores. A personal model holds what customers bought, and this service asks for no token.
+"""
 
 
 def build(model_files: Path, tag: str, version: str) -> None:
@@ -39,6 +47,7 @@ def build(model_files: Path, tag: str, version: str) -> None:
         name=name,
         version=bento_version,
         labels=labels,
+        description=README.format(family=manifest.family, version=version, tag=tag),
         build_ctx=str(context),
         exclude=["__pycache__/"],
         python={"packages": [f"{name}=={installed_version(name)}" for name in packages], "lock_packages": False},
