@@ -54,7 +54,9 @@ def sample_calls(registry: Registry) -> list[dict[str, object]]:
     return calls
 
 
-def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    if member.name.endswith("openapi.yaml"):  # BentoML's own boilerplate, which nothing reads back.
+        return None
     return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
