@@ -60,7 +60,8 @@ def test_kill_at_25_random_moments(action, inputs, tmp_path):
     assert child.exitcode == 0
 
     # Most of the time goes on computing, so most trials count steps instead, which puts them where the writes are.
-    for seed in range(25):
+    # A child may finish before its time is up, and then the trial does not count.
+    for seed in range(40):
         home, child, _ = start(seed, rng.randint(1, steps.value) if seed % 4 else 0)
         child.join(None if seed % 4 else rng.uniform(0, seconds))
         with suppress(ProcessLookupError):
@@ -70,7 +71,9 @@ def test_kill_at_25_random_moments(action, inputs, tmp_path):
         writers.assert_sound(home)
         writers.act("promote", home, inputs, seed)
         shutil.rmtree(home)
-    assert killed >= 20
+        if killed == 25:
+            break
+    assert killed == 25
 
 
 def test_eight_racing_writers(inputs, tmp_path):
