@@ -4,4 +4,4 @@ SINGLE_METHODS = ("ease", "cosine", "als", "item2vec", "apriori", "content", "re
 METHOD_NAMES = ("auto", "blend", "linear", "ranker", "blend+ranker", *SINGLE_METHODS)
 SPLITS = ("time", "invoice", "customer", "kfold")
 TRIALS = 6
-MIN_CONFIDENCE = 0.2
+MIN_CONFIDENCE = 0.15
