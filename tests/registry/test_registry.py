@@ -6,8 +6,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from endcap_services.errors import ArtifactError, NotFoundError, PreconditionError
+from endcap_services.predictors import artifact
 from endcap_services.predictors.manifest import FORMAT_VERSION, Manifest
 from endcap_services.registry import schema, stores
+from endcap_services.registry.backup import back_up
 from endcap_services.registry.registry import Registry
 from tests.support.registries import register_copy
 
@@ -24,6 +26,24 @@ def test_only_the_first_version_becomes_production(home):
 def test_a_version_is_matched_exactly(home, version):
     with pytest.raises(NotFoundError):
         Registry(home).get("bundles", version)
+
+
+@pytest.mark.parametrize("suffix", [".npy", ".txt"])
+@pytest.mark.parametrize("replacement", [lambda path: None, lambda path: path.mkdir()], ids=["gone", "unreadable"])
+def test_a_file_that_goes_while_it_is_loading_is_named(trained, tmp_path, monkeypatch, suffix, replacement):
+    back_up(Registry(trained("prices")), tmp_path / "home")
+    registry, checksum = Registry(tmp_path / "home"), artifact._checksum
+
+    def checked_then_removed(path):
+        result = checksum(path)
+        if path.suffix == suffix:
+            path.unlink()
+            replacement(path)
+        return result
+
+    monkeypatch.setattr(artifact, "_checksum", checked_then_removed)
+    with pytest.raises(ArtifactError, match=rf"\{suffix} (is missing|cannot be read)"):
+        registry.load(registry.get("prices"))
 
 
 def test_a_failed_build_leaves_nothing(home, monkeypatch):

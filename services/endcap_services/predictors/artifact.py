@@ -35,17 +35,21 @@ class Artifact:
         """Open the files that `manifest` lists, after checking every byte of them."""
         artifact = cls({}, {}, manifest.model)
         for name, expected in manifest.checksums.items():
-            path = folder / name
-            if not path.is_file():
-                raise ArtifactError(f"{path} is missing")
-            if _checksum(path) != expected:
-                raise ArtifactError(f"{path} is damaged: its checksum does not match the manifest")
-            if path.suffix == ".npy":
-                # A plain view, because indexing np.memmap itself goes through slow Python hooks.
-                artifact.arrays[path.stem] = np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
-            else:
-                artifact.texts[path.stem] = path.read_bytes().decode()
+            try:
+                artifact._add(folder / name, expected)
+            except OSError as error:  # It may go at any step, as when its version is pruned.
+                problem = "is missing" if isinstance(error, FileNotFoundError) else f"cannot be read: {error.strerror}"
+                raise ArtifactError(f"{folder / name} {problem}") from None
         return artifact
+
+    def _add(self, path: Path, checksum: str) -> None:
+        if _checksum(path) != checksum:
+            raise ArtifactError(f"{path} is damaged: its checksum does not match the manifest")
+        if path.suffix == ".npy":
+            # A plain view, because indexing np.memmap itself goes through slow Python hooks.
+            self.arrays[path.stem] = np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+        else:
+            self.texts[path.stem] = path.read_bytes().decode()
 
 
 def _checksum(path: Path) -> str:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, select, tuple_
+from sqlalchemy import ColumnElement, Connection, select, tuple_
 
 from endcap.v1.experiments_pb2 import Experiment
 from endcap.v1.versions_pb2 import HistoryEntry
@@ -61,7 +61,7 @@ class Registry:
                 connection.execute(loose_tags.delete().where(loose_tags.c.tag == tag))
                 if parent is None:
                     history.record(connection, name, history.Action.FIRST, change, number, alias=PRODUCTION)
-            return self.get(name, str(number))
+                return _select(connection, versions.c.tag == tag)[0]
 
     def sweep(self, *, wait: bool = False) -> None:
         """Delete the files that pruning has let go, and those that a killed or failed writer left behind."""
@@ -79,13 +79,15 @@ class Registry:
         conditions = [tuple_(versions.c.name, versions.c.number) > after]
         if name:
             conditions.append(versions.c.name == known_name(name))
-        return self._select(*conditions, limit=limit)
+        with self.database.reading() as connection:
+            return _select(connection, *conditions, limit=limit)
 
     def get(self, name: str, version: str = PRODUCTION) -> Version:
         """`version` is a number or an alias."""
         aliased = select(aliases.c.number).where(aliases.c.name == name, aliases.c.alias == version).scalar_subquery()
         number = int(version) if version.isdecimal() and len(version) < 10 else aliased
-        found = self._select(versions.c.name == known_name(name), versions.c.number == number)
+        with self.database.reading() as connection:
+            found = _select(connection, versions.c.name == known_name(name), versions.c.number == number)
         if found:
             return found[0]
         raise no_model(name) if version == PRODUCTION else no_version("version", name, version)
@@ -138,17 +140,16 @@ class Registry:
             connection.execute(loose_tags.insert(), {"tag": tag})
         return number, tag
 
-    def _select(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Version]:
-        query = versions.select().where(*conditions).order_by(versions.c.name, versions.c.number).limit(limit)
-        with self.database.reading() as connection:
-            rows = connection.execute(query).all()
-            pointers = connection.execute(aliases.select().order_by(aliases.c.alias)).all()
-        found = []
-        for row in rows:
-            columns: dict[str, Any] = row._asdict() | {"manifest": Manifest.from_json(row.manifest)}
-            own = tuple(alias for name, alias, number in pointers if (name, number) == (row.name, row.number))
-            found.append(Version(**columns, aliases=own))
-        return found
+
+def _select(connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Version]:
+    query = versions.select().where(*conditions).order_by(versions.c.name, versions.c.number).limit(limit)
+    pointers = connection.execute(aliases.select().order_by(aliases.c.alias)).all()
+    found = []
+    for row in connection.execute(query).all():
+        columns: dict[str, Any] = row._asdict() | {"manifest": Manifest.from_json(row.manifest)}
+        own = tuple(alias for name, alias, number in pointers if (name, number) == (row.name, row.number))
+        found.append(Version(**columns, aliases=own))
+    return found
 
 
 def known_name(name: str) -> str:
