@@ -8,6 +8,7 @@ import click
 from endcap_cli.options import registry_option
 from endcap_cli.reports import standing
 from endcap_cli.terminal import plain
+from endcap_services.registry import DEFAULT_KEEP
 
 if TYPE_CHECKING:
     from endcap_services.registry.registry import Registry
@@ -43,7 +44,9 @@ def import_(file: Path, registry: "Registry") -> None:
 
 @click.command()
 @click.argument("name", default="")
-@click.option("--keep", type=click.IntRange(0), default=5, help="Keep this many of the newest, and of rollbacks.")
+@click.option(
+    "--keep", type=click.IntRange(0), default=DEFAULT_KEEP, help="Keep this many of the newest, and of rollbacks."
+)
 @click.option(
     "--retention-days",
     type=click.IntRange(0, 100_000),

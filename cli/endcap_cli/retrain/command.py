@@ -35,9 +35,11 @@ def retrain(config: Path, every: float | None, webhook: str | None, home: Path) 
         if not taken:
             click.echo("Another `endcap retrain` is at work on this home, so this one does nothing.")
             return
-        while (status := _run_round(jobs, config.parent, home.resolve())) is not None and every:
+        while True:
+            status = _run_round(jobs, config.parent, home.resolve())
+            if not every:
+                sys.exit(status)
             time.sleep(60 * every)
-    sys.exit(status)
 
 
 def _run_round(config: Config, folder: Path, home: Path) -> int:

@@ -2,3 +2,5 @@
 
 #: The gates that can be waived, in the order in which they run. They are named here so that `--help` imports little.
 QUALITY_GATES = ("baseline", "production", "size", "shift")
+#: How many of the newest versions, and how many steps of rollback, pruning keeps unless told otherwise.
+DEFAULT_KEEP = 5

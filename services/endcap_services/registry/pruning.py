@@ -7,13 +7,11 @@ from sqlalchemy import Connection, select
 from endcap.v1.registry_pb2 import PruneResponse
 from endcap_services.families import FAMILIES
 from endcap_services.predictors.people import person_key
-from endcap_services.registry import experiments, history
+from endcap_services.registry import DEFAULT_KEEP, experiments, history
 from endcap_services.registry.clock import now
 from endcap_services.registry.records import Change, Version
 from endcap_services.registry.registry import Registry
 from endcap_services.registry.schema import aliases, loose_tags, versions
-
-DEFAULT_KEEP = 5
 
 
 def prune(
