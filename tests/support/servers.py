@@ -1,5 +1,4 @@
 import re
-import shutil
 import subprocess
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from endcap.v1.registry_pb2 import GetServerStatusRequest
 from endcap_services.serving.settings import Settings
 from endcap_services.serving.worker import Worker
 from tests.support.processes import endcap_command, environment, eventually, free_port, listening, running
+from tests.support.programs import program
 
 TOKEN = "a token for the tests"
 
@@ -65,9 +65,9 @@ class RedisServer(NamedTuple):
 
 @contextmanager
 def redis_server(port=None):
-    program = shutil.which("redis-server") or pytest.fail("The tests need redis-server; `make test` installs it.")
     port = port or free_port()
-    with running([program, "--bind", "127.0.0.1", "--port", port, "--save", ""], stdout=subprocess.DEVNULL) as process:
+    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""]
+    with running(command, stdout=subprocess.DEVNULL) as process:
         eventually(lambda: listening(port))
         yield RedisServer(f"redis://127.0.0.1:{port}/0", port, process)
 
