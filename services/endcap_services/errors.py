@@ -46,4 +46,16 @@ class UnauthenticatedError(EndcapError):
 
 
 class PermissionDeniedError(EndcapError):
-    """No token would allow the call."""
+    """The token is of another role, or no token would allow the call."""
+
+
+class UnavailableError(EndcapError):
+    """Something that the call needs, such as the database, is down. Trying again later may work."""
+
+
+class OverloadedError(EndcapError):
+    """The server has more work waiting than it accepts. The call was not started."""
+
+
+class DeadlineError(EndcapError):
+    """The caller's deadline passed before the work began."""

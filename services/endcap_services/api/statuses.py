@@ -16,6 +16,9 @@ _CODES = {
     errors.NotFoundError: ("NOT_FOUND", 404),
     errors.PreconditionError: ("FAILED_PRECONDITION", 412),
     errors.ArtifactError: ("FAILED_PRECONDITION", 412),
+    errors.OverloadedError: ("RESOURCE_EXHAUSTED", 429),
+    errors.UnavailableError: ("UNAVAILABLE", 503),
+    errors.DeadlineError: ("DEADLINE_EXCEEDED", 504),
 }
 
 
