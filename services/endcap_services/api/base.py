@@ -2,11 +2,11 @@
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from google.protobuf.descriptor import ServiceDescriptor
 from google.protobuf.message import Message
@@ -22,19 +22,26 @@ from endcap_services.predictors.ranking import Ranking
 Predictor = TypeVar("Predictor")
 
 
+class Wanted(NamedTuple):
+    """A ranking that a cache may hold."""
+
+    #: Strings, integers and lists of them, which name all that the ranking depends on.
+    key: tuple[object, ...]
+    compute: Callable[[], Ranking]
+    #: The id of the customer or user whose ranking it is, so that forgetting them can delete it.
+    person: str = ""
+
+
 class RankingCache(Protocol):
     """Holds the rankings of one model version."""
 
-    def fetch(self, key: tuple[object, ...], compute: Callable[[], Ranking], person: str = "") -> Ranking:
-        """Return what `compute` would. `key` is JSON values that name all that the ranking depends on.
-
-        `person` is the id of the customer or user whose ranking it is, so that forgetting them can delete it.
-        """
+    def fetch(self, wanted: Sequence[Wanted]) -> list[Ranking]:
+        """Return what each `compute` would, in order. One round trip looks them all up."""
 
 
 class NoRankingCache:
-    def fetch(self, key: tuple[object, ...], compute: Callable[[], Ranking], person: str = "") -> Ranking:
-        return compute()
+    def fetch(self, wanted: Sequence[Wanted]) -> list[Ranking]:
+        return [one.compute() for one in wanted]
 
 
 @dataclass(frozen=True)
@@ -70,8 +77,11 @@ class ModelApi(ABC, Generic[Predictor]):
         self.resources = resources
 
     @abstractmethod
-    def sample_request(self, method: str, rng: random.Random) -> Message:
-        """A valid request for the RPC named `method`, with ids that the model knows. For load checks and load tests."""
+    def sample_request(self, method: str, rng: random.Random, size: int = 0) -> Message:
+        """A valid request for the RPC named `method`, with ids that the model knows. For load checks and load tests.
+
+        `size` is the number of entries in a batch, where zero means a usual one. Other RPCs ignore it.
+        """
 
     def people(self) -> IdIndex | None:
         """The predictor's index of customers or users, if it has one. Every personal answer must look them up there."""

@@ -108,7 +108,7 @@ class Api(ModelApi[ForecastPredictor]):
         self._fill(reply, ids, shops, np.zeros_like(shops), asked, described)
         return reply
 
-    def sample_request(self, method: str, rng: random.Random) -> Message:
+    def sample_request(self, method: str, rng: random.Random, size: int = 0) -> Message:
         predictor = self.predictor
         # A model of a business that has shut has no assortment, and still has to load.
         shops, items = (rows if len(rows) else np.zeros(1, int) for rows in predictor.assortment(None, None))
@@ -118,7 +118,7 @@ class Api(ModelApi[ForecastPredictor]):
 
         match method:
             case "BatchGetForecasts":
-                return pb.BatchGetForecastsRequest(pairs=[pb.ShopItem(**pair()) for _ in range(1000)])
+                return pb.BatchGetForecastsRequest(pairs=[pb.ShopItem(**pair()) for _ in range(size or 1000)])
             case "StreamForecasts":
                 return pb.StreamForecastsRequest(shop_id=pair()["shop_id"])
             case "GetForecastTotal":

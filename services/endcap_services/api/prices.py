@@ -27,7 +27,7 @@ class Api(ModelApi[PricePredictor]):
         questions = fields.each("requests", request.requests, _question, MAX_BATCH)
         return pb.BatchPredictPricesResponse(responses=self._replies(questions))
 
-    def sample_request(self, method: str, rng: random.Random) -> Message:
+    def sample_request(self, method: str, rng: random.Random, size: int = 0) -> Message:
         names = self.predictor.names
 
         def product() -> pb.PredictPriceRequest:
@@ -36,7 +36,7 @@ class Api(ModelApi[PricePredictor]):
         return (
             product()
             if method == "PredictPrice"
-            else pb.BatchPredictPricesRequest(requests=[product() for _ in range(20)])
+            else pb.BatchPredictPricesRequest(requests=[product() for _ in range(size or 20)])
         )
 
     def _replies(self, questions: Sequence[tuple[str, date | None]]) -> Iterator[pb.PredictPriceResponse]:

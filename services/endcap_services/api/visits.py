@@ -9,7 +9,7 @@ from google.protobuf.message import Message
 
 from endcap.v1 import visits_pb2 as pb
 from endcap_services.api import fields
-from endcap_services.api.base import ModelApi
+from endcap_services.api.base import ModelApi, Wanted
 from endcap_services.errors import InvalidArgumentError
 from endcap_services.predictors.ids import UNKNOWN, IdIndex
 from endcap_services.predictors.ranking import top_rows
@@ -59,11 +59,9 @@ class Api(ModelApi[VisitPredictor]):
         length = _SHORT_RANKING if end < _SHORT_RANKING else MAX_PLACES
         # Every unknown user has the same answer, and so shares one cache entry.
         user_id = user_id if predictor.users.row(user_id) != UNKNOWN else ""
-        ranking = self.resources.rankings.fetch(
-            ("places", user_id, recent, categories, length),
-            lambda: predictor.places(user_id, length, recent, categories),
-            person=user_id,
-        )
+        key = "places", user_id, recent, categories, length
+        wanted = Wanted(key, lambda: predictor.places(user_id, length, recent, categories), user_id)
+        (ranking,) = self.resources.rankings.fetch([wanted])
         rows, scores, reasons = ranking.take(slice(start, end))
         for business_id, score, reason in zip(
             predictor.businesses.at(rows), scores.tolist(), reasons.tolist(), strict=True
@@ -91,7 +89,7 @@ class Api(ModelApi[VisitPredictor]):
     def people(self) -> IdIndex:
         return self.predictor.users
 
-    def sample_request(self, method: str, rng: random.Random) -> Message:
+    def sample_request(self, method: str, rng: random.Random, size: int = 0) -> Message:
         def user() -> str:
             return self.predictor.users[rng.randrange(len(self.predictor.users))]
 
@@ -102,7 +100,7 @@ class Api(ModelApi[VisitPredictor]):
             case "PredictVisit":
                 return pb.PredictVisitRequest(user_id=user(), business_id=business())
             case "BatchPredictVisits":
-                pairs = [pb.VisitPair(user_id=user(), business_id=business()) for _ in range(100)]
+                pairs = [pb.VisitPair(user_id=user(), business_id=business()) for _ in range(size or 100)]
                 return pb.BatchPredictVisitsRequest(pairs=pairs)
             case "RecommendBusinesses":
                 return pb.RecommendBusinessesRequest(user_id=user())

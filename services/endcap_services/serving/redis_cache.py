@@ -7,13 +7,14 @@ import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from endcap_services.api.base import Wanted
 from endcap_services.errors import InvalidArgumentError
 from endcap_services.predictors.people import person_key
 from endcap_services.predictors.ranking import Ranking
@@ -97,7 +98,10 @@ class VersionRankings:
         self._cache = cache
         self._tag = tag
 
-    def fetch(self, key: tuple[object, ...], compute: Callable[[], Ranking], person: str = "") -> Ranking:
+    def fetch(self, wanted: Sequence[Wanted]) -> list[Ranking]:
+        return [self._fetch_one(*one) for one in wanted]
+
+    def _fetch_one(self, key: tuple[object, ...], compute: Callable[[], Ranking], person: str) -> Ranking:
         digest = hashlib.blake2b(json.dumps(key).encode(), digest_size=16).hexdigest()
         return self._cache.fetch(f"{self._tag}:{person_key(person) if person else 'anyone'}:{digest}", compute)
 

@@ -82,7 +82,7 @@ class Api(ModelApi[BundlePredictor]):
         responses = fields.each("requests", request.requests, self.predict_next_items, MAX_BATCH)
         return pb.BatchPredictNextItemsResponse(responses=responses)
 
-    def sample_request(self, method: str, rng: random.Random) -> Message:
+    def sample_request(self, method: str, rng: random.Random, size: int = 0) -> Message:
         items, customers = self.predictor.items, self.predictor.customers
 
         def item_ids(count: int) -> list[str]:
@@ -98,11 +98,11 @@ class Api(ModelApi[BundlePredictor]):
             case "GetBundle" | "ListSimilarItems":
                 content = {"item_id": item_ids(1)[0]}
             case "BatchGetBundles" | "BatchListSimilarItems":
-                content = {"item_ids": item_ids(SAMPLE_BATCH)}
+                content = {"item_ids": item_ids(size or SAMPLE_BATCH)}
             case "CompleteCart" | "PredictNextItems":
                 content = visitor()
             case _:
-                content = {"requests": [visitor() for _ in range(SAMPLE_BATCH)]}
+                content = {"requests": [visitor() for _ in range(size or SAMPLE_BATCH)]}
         return request_type(**content)
 
     @cached_property

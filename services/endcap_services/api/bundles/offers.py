@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from endcap.v1 import bundles_pb2 as pb
-from endcap_services.api.base import RankingCache
+from endcap_services.api.base import RankingCache, Wanted
 from endcap_services.api.bundles.filters import Filter
 from endcap_services.api.bundles.shelf import Shelf
 from endcap_services.predictors.catalog import ABSENT, key_of
@@ -68,7 +68,7 @@ class Offers:
 
     def _cached(self, kind: str, rank: Callable[[list[int], int], Ranking], rows: list[int], customer: int) -> Ranking:
         person = "" if customer == UNKNOWN else self._predictor.customers[customer]
-        return self._rankings.fetch((kind, rows, customer), lambda: rank(rows, customer), person)
+        return self._rankings.fetch([Wanted((kind, rows, customer), lambda: rank(rows, customer), person)])[0]
 
     def _source(self, known: Sequence[int], customer: int) -> str:
         learned = customer != UNKNOWN or any(self._predictor.source(row) == "model" for row in known)
