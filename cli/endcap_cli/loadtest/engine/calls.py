@@ -1,0 +1,120 @@
+"""A call, and what the gRPC and HTTP callers have in common."""
+
+import asyncio
+import ssl
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from endcap.channels import Tls, bearer
+from endcap_cli.loadtest.engine.plan import Plan
+
+OK, UNAVAILABLE = "OK", "UNAVAILABLE"
+
+#: A failure to connect is reported after this long, or a closed loop would spin while a server is down.
+RECONNECT_PAUSE_SECONDS = 0.05
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    #: Its request's place in the list.
+    index: int
+    #: Calls in the same lane use the same gRPC connection.
+    lane: int
+    due: float
+    started: float
+    #: Whether it has gone to the server.
+    sent: bool = False
+    #: Whether a server has turned it away unread.
+    refused: bool = False
+    #: Gives up on it. Set by the connection that holds it.
+    abandon: Callable[["Call"], None] | None = None
+    stream_id: int = 0
+
+
+#: Takes a call, its status, the status's message and, if replies are checked, the reply's messages.
+Finish = Callable[[Call, str, str, Sequence[bytes]], None]
+
+
+class Connection(asyncio.BufferedProtocol, ABC):
+    transport: asyncio.Transport | None = None
+
+    def __init__(self, caller: "Caller") -> None:
+        self._incoming = caller.incoming
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._incoming
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self.receive(bytes(self._incoming[:nbytes]))
+
+    @abstractmethod
+    def receive(self, data: bytes) -> None: ...
+
+    @abstractmethod
+    def fail(self, reason: str) -> None:
+        """Close it, and end its calls as UNAVAILABLE."""
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.fail(str(exc or "the server closed the connection"))
+
+
+class Caller(ABC):
+    """Carries calls to one method, and passes each to `finish` once, unless it is abandoned first."""
+
+    application_protocol: ClassVar[str]
+
+    def __init__(self, plan: Plan, finish: Finish) -> None:
+        self.plan = plan
+        self.finish = finish
+        #: Shared by the connections, each of which copies out what it reads.
+        self.incoming = memoryview(bytearray(2**18))
+        self.connections: set[Connection] = set()
+        target = plan.target
+        self.authorization = bearer(target.token)
+        self.authority = target.tls.server_name if target.tls and target.tls.server_name else target.address
+        self._host, self._port = target.host_and_port()
+        self._tls = _tls_context(target.tls, self.application_protocol) if target.tls else None
+        self._server_name = (target.tls.server_name or self._host) if target.tls else None
+        self._dialling: set[asyncio.Task[None]] = set()
+
+    @abstractmethod
+    async def open(self) -> None:
+        """Make the first connections, or raise OSError."""
+
+    @abstractmethod
+    def send(self, call: Call) -> None: ...
+
+    def close(self) -> None:
+        for task in self._dialling:
+            task.cancel()
+        for connection in list(self.connections):
+            connection.fail("the run has ended")
+
+    async def connect(self, connection: Connection) -> None:
+        self.connections.add(connection)
+        await asyncio.get_running_loop().create_connection(
+            lambda: connection, self._host, self._port, ssl=self._tls, server_hostname=self._server_name
+        )
+
+    def connect_soon(self, connection: Connection) -> None:
+        async def dial() -> None:
+            try:
+                async with asyncio.timeout(2 * self.plan.timeout):
+                    await self.connect(connection)
+            except OSError as error:
+                await asyncio.sleep(RECONNECT_PAUSE_SECONDS)
+                connection.fail(str(error) or "cannot connect")
+
+        task = asyncio.create_task(dial())
+        self._dialling.add(task)
+        task.add_done_callback(self._dialling.discard)
+
+
+def _tls_context(tls: Tls, application_protocol: str) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=tls.ca)
+    if tls.cert:
+        context.load_cert_chain(tls.cert, tls.key)
+    context.set_alpn_protocols([application_protocol])
+    return context
