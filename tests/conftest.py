@@ -14,6 +14,7 @@ from endcap_cli.families import family_commands  # noqa: E402
 from endcap_services.families import FAMILIES  # noqa: E402
 from endcap_services.registry.backup import back_up  # noqa: E402
 from endcap_services.registry.registry import Registry  # noqa: E402
+from endcap_services.serving import redis_link, redis_urls  # noqa: E402
 from endcap_training.pipeline import train  # noqa: E402
 from tests.support.registries import register_copy  # noqa: E402
 from tests.support.servers import redis_server, serving  # noqa: E402
@@ -75,7 +76,10 @@ def home(once, trained, tmp_path):
 
 
 @pytest.fixture
-def redis():
+def redis(monkeypatch):
+    # A busy test machine must not look like a silent or slow Redis.
+    monkeypatch.setattr(redis_urls, "TIMEOUT_SECONDS", 1.0)
+    monkeypatch.setattr(redis_link, "SLOW_SECONDS", 0.5)
     with redis_server() as server:
         yield server
 

@@ -5,7 +5,7 @@ from redis import Redis
 
 from endcap.v1.bundles_pb2 import CompleteCartRequest
 from endcap_services.registry.registry import Registry
-from endcap_services.serving import redis_cache
+from endcap_services.serving import redis_link
 from endcap_services.serving.reply_cache import Reply, ReplyCache
 from tests.support.processes import eventually, free_port
 from tests.support.registries import promote
@@ -16,12 +16,6 @@ CART = CompleteCartRequest(item_ids=["1001", "1006"], customer_id="C1")
 
 def complete(served, cart=CART):
     return without_id(served.grpc.bundles.CompleteCart(cart))
-
-
-@pytest.fixture(autouse=True)
-def patient(monkeypatch):
-    """A busy test machine must not look like a silent Redis."""
-    monkeypatch.setattr(redis_cache, "TIMEOUT_SECONDS", 1.0)
 
 
 @pytest.fixture
@@ -68,7 +62,7 @@ def test_a_spoiled_value_is_a_miss(home, redis, expected, spoil):
 
 
 def test_a_frozen_redis_costs_one_timeout(home, redis, expected, monkeypatch):
-    monkeypatch.setattr(redis_cache, "REST_SECONDS", 600)
+    monkeypatch.setattr(redis_link, "REST_SECONDS", 600)
     with serving(home, redis_url=redis.url, cache_megabytes=0) as served:
         redis.process.send_signal(signal.SIGSTOP)
         try:
@@ -79,7 +73,7 @@ def test_a_frozen_redis_costs_one_timeout(home, redis, expected, monkeypatch):
 
 
 def test_redis_is_used_once_it_comes_up(home, expected, monkeypatch):
-    monkeypatch.setattr(redis_cache, "REST_SECONDS", 0.05)
+    monkeypatch.setattr(redis_link, "REST_SECONDS", 0.05)
     port = free_port()
     with serving(home, redis_url=f"redis://127.0.0.1:{port}", cache_megabytes=0) as served:
         assert complete(served) == expected
@@ -95,9 +89,9 @@ def test_a_repeated_request_is_answered_in_process(home, expected):
 
 def test_the_in_process_cache_is_bounded_and_keeps_hot_replies():
     cache, reply = ReplyCache(megabytes=1), Reply(bytes(10_000))
-    cache.put("scope", b"hot", reply)
+    cache.fill("scope", b"hot", lambda: reply)
     for number in range(1000):
-        cache.put("scope", b"%d" % number, reply)
+        cache.fill("scope", b"%d" % number, lambda: reply)
         assert cache.get("scope", b"hot") == reply
     assert 50 < sum(cache.get("scope", b"%d" % number) is not None for number in range(1000)) < 105
     assert cache.get("another scope", b"hot") is None

@@ -1,4 +1,3 @@
-import pytest
 from redis import Redis
 
 from endcap.v1.bundles_pb2 import BatchCompleteCartsRequest, CompleteCartRequest, PredictNextItemsRequest
@@ -9,18 +8,12 @@ from endcap_services.predictors.people import person_key
 from endcap_services.registry.backup import back_up
 from endcap_services.registry.pruning import prune
 from endcap_services.registry.registry import Registry
-from endcap_services.serving import redis_cache
 from endcap_training.bundles.trainer import BundleTrainer
 from endcap_training.data.synthetic.orders import orders
 from endcap_training.pipeline import train
 from tests.support.processes import endcap, eventually
 from tests.support.registries import promote, rollback
 from tests.support.servers import serving
-
-
-@pytest.fixture(autouse=True)
-def patient(monkeypatch):
-    monkeypatch.setattr(redis_cache, "TIMEOUT_SECONDS", 1.0)
 
 
 def answers(served, customer_id):

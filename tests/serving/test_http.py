@@ -68,10 +68,29 @@ def test_a_body_past_the_limit_is_refused(shop):
     assert "larger than" in reply.json()["message"]
 
 
-@pytest.mark.parametrize("headers", [{"content-type": "text/plain"}, JSON | {"host": "shop.example:8888"}])
-def test_what_a_web_page_could_send_is_refused(shop, headers):
-    assert shop.http.post(GET_BUNDLE, content=b'{"item_id": "1001"}', headers=headers).status_code == 400
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"content-type": "text/plain"}, 400),
+        (JSON | {"host": "shop.example:8888"}, 403),
+        (JSON | {"host": "127.0.0.1.shop.example"}, 403),
+        (JSON | {"origin": "https://shop.example"}, 403),
+        (JSON | {"origin": "null"}, 403),
+        (JSON | {"sec-fetch-site": "same-site", "origin": "http://localhost:3000"}, 403),
+        (JSON | {"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}, 403),
+        (JSON | {"sec-fetch-site": "same-origin"}, 200),
+        (JSON | {"host": "localhost:8888", "origin": "http://localhost:8888"}, 200),
+        (JSON | {"host": "[::1]:8888"}, 200),
+    ],
+)
+def test_what_another_site_could_send_is_refused(shop, headers, status):
+    assert shop.http.post(GET_BUNDLE, content=b'{"item_id": "1001"}', headers=headers).status_code == status
 
 
-def test_localhost_is_a_name_for_the_server(shop):
-    assert shop.http.get("/bundles/1001", headers={"host": "localhost:8888"}).status_code == 200
+@pytest.mark.parametrize("path", ["/bundles/1001", "/metrics"])
+@pytest.mark.parametrize(
+    ("destination", "status"), [("image", 403), ("script", 403), ("iframe", 403), ("document", 200)]
+)
+def test_another_site_can_link_to_the_server_and_not_embed_it(shop, path, destination, status):
+    headers = {"sec-fetch-site": "cross-site", "sec-fetch-dest": destination}
+    assert shop.http.get(path, headers=headers).status_code == status

@@ -56,6 +56,8 @@ def test_an_empty_server_is_not_ready_until_a_model_arrives(home, tmp_path):
     with serving(later) as served:
         assert not is_serving(served)
         assert served.http.get("/healthz").status_code == 503
+        assert str(later) in served.http.get("/healthz").json()["message"]
+        assert served.http.get("/livez").status_code == 200
         assert served.http.get("/bundles/1001").status_code == 412
         register_copy(later, "bundles", home)
         eventually(lambda: is_serving(served))
@@ -140,14 +142,15 @@ def test_each_reply_has_its_own_recommendation_id(shop):
     assert batches[0]["bundles"][0]["recommendation_id"] == ""
 
 
-def test_a_fault_of_ours_is_logged_and_not_sent(home, monkeypatch, caplog):
+def test_a_fault_of_ours_is_logged_under_the_request_id_without_its_message(home, monkeypatch, caplog):
     with serving(home) as served:
         monkeypatch.setattr(Api, "get_bundle", lambda *_: {}["a secret"])
         code, message = refusal(served.grpc.bundles.GetBundle, TEAPOT)
         over_http = served.http.get("/bundles/1001")
     assert (code, over_http.status_code) == ("INTERNAL", 500)
-    assert "secret" not in message + over_http.text
-    assert "a secret" in caplog.text
+    assert "secret" not in message + over_http.text + caplog.text
+    assert f"Request {message.split()[-1]} failed: KeyError in <lambda> (test_server.py" in caplog.text
+    assert over_http.headers["x-request-id"] in caplog.text
 
 
 def test_bytes_that_are_no_message_are_refused(shop):

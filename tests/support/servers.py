@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 from contextlib import contextmanager
@@ -11,10 +12,13 @@ from endcap.client import Client
 from endcap.v1.registry_pb2 import GetServerStatusRequest
 from endcap_services.serving.settings import Settings
 from endcap_services.serving.worker import Worker
+from endcap_services.tokens import Role, Secret
 from tests.support.processes import endcap_command, environment, eventually, free_port, listening, running
 from tests.support.programs import program
 
 TOKEN = "a token for the tests"
+#: `make test-slow` runs the service tests again with this set to `native`.
+ENGINE = os.environ.get("ENDCAP_TEST_ENGINE", "grpcio")
 
 
 class Served(NamedTuple):
@@ -30,10 +34,10 @@ class Served(NamedTuple):
 
 
 @contextmanager
-def serving(home, **settings):
+def serving(home, admin_token=TOKEN, **settings):
     """A real server on loopback, in this process."""
     with (
-        Worker(Settings(home, **{"admin_token": TOKEN} | settings)) as worker,
+        Worker(Settings(home, **{"engine": ENGINE, "tokens": {Role.ADMIN: Secret(admin_token)}} | settings)) as worker,
         Client(str(worker.grpc_address), token=TOKEN, timeout=30) as client,
         httpx.Client(base_url=f"http://{worker.http_address}", trust_env=False, timeout=30) as http,
     ):
@@ -44,7 +48,8 @@ def serving(home, **settings):
 def server_process(home, workers, **settings):
     """`endcap serve`, its gRPC port, and a function that gives the ids of the workers that have started so far."""
     port, log = free_port(), home / "server.log"
-    settings |= {"ENDCAP_GRPC": f"127.0.0.1:{port}", "ENDCAP_HTTP": "127.0.0.1:0", "ENDCAP_WORKERS": str(workers)}
+    defaults = {"ENDCAP_HTTP": "127.0.0.1:0", "ENDCAP_ENGINE": ENGINE, "ENDCAP_LOG_FORMAT": "text"}
+    settings = defaults | settings | {"ENDCAP_GRPC": f"127.0.0.1:{port}", "ENDCAP_WORKERS": str(workers)}
 
     def started():
         return [int(pid) for pid in re.findall(r"\[(\d+)\] Listening", log.read_text())]

@@ -344,7 +344,7 @@ class GetServerStatusResponse(_message.Message):
 
     @_builtins.property
     def cache(self) -> Global___CacheStatus:
-        """The worker's cache counters, since it started."""
+        """Cache counters since the server started, summed over its workers. ListServers leaves them out."""
 
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
@@ -408,7 +408,7 @@ Global___ModelStatus: _TypeAlias = ModelStatus  # noqa: Y015
 
 @_typing.final
 class CacheStatus(_message.Message):
-    """Where a worker's answers came from."""
+    """Where a server's answers came from."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -2,13 +2,15 @@
 
 import json
 import logging
+import traceback
+from pathlib import Path
 from typing import NamedTuple
 
 from endcap_services import errors
 
 log = logging.getLogger(__name__)
 
-_CODES = {
+_CODES: dict[type, tuple[str, int]] = {
     errors.InvalidArgumentError: ("INVALID_ARGUMENT", 400),
     errors.DataError: ("INVALID_ARGUMENT", 400),
     errors.UnauthenticatedError: ("UNAUTHENTICATED", 401),
@@ -32,10 +34,22 @@ class Status(NamedTuple):
         return json.dumps({"code": self.code, "message": self.message}).encode()
 
 
-def status_of(error: Exception) -> Status:
-    """What to tell the caller. An unexpected error is logged with its traceback, and the caller gets none of it."""
-    for kind, (code, http_code) in _CODES.items():
-        if isinstance(error, kind):
-            return Status(code, http_code, str(error))
-    log.error("A call failed", exc_info=error)
-    return Status("INTERNAL", 500, "internal error; the server's log has the cause")
+OK = Status("OK", 200, "")
+
+
+def status_of(error: Exception, request_id: str = "") -> Status:
+    """What to tell the caller. An unexpected error is logged, and the caller gets none of it."""
+    for kind in type(error).__mro__:
+        if codes := _CODES.get(kind):
+            return Status(*codes, str(error))
+    log.error("Request %s failed: %s", request_id, trace_of(error), extra={"request_id": request_id})
+    return Status("INTERNAL", 500, f"internal error; the server's log has the cause of request {request_id}".rstrip())
+
+
+def trace_of(error: BaseException) -> str:
+    """An error's type and where it was raised, innermost first. Its message could quote a customer's id."""
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    places = ", from ".join(f"{frame.name} ({Path(frame.filename).name}:{frame.lineno})" for frame in frames)
+    return f"{type(error).__name__} in {places}" + (
+        f"; caused by {trace_of(error.__cause__)}" if error.__cause__ else ""
+    )

@@ -1,16 +1,16 @@
 """Request bytes → reply bytes for each RPC. Both transports call these, each with its own codec."""
 
-from collections.abc import Callable, Iterator
-from typing import Protocol
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
 
 from endcap_services.api.codecs import Codec
 from endcap_services.api.methods import Method
+from endcap_services.serving.lanes import Caller, Lane
+from endcap_services.tokens import Role
 
 
 class Endpoint(Protocol):
     method: Method
-    #: Takes the request's `authorization` header, and raises unless it may make this call. None lets anyone.
-    guard: Callable[[str], None] | None
 
     def cached(self, codec: Codec, request: bytes) -> bytes | None:
         """The reply if it is at hand. This never blocks, so an event loop may call it."""
@@ -20,12 +20,26 @@ class Endpoint(Protocol):
     def stream(self, codec: Codec, request: bytes) -> Iterator[bytes]: ...
 
 
+class Rpc(NamedTuple):
+    """An endpoint, who may call it, and where its calls wait."""
+
+    endpoint: Endpoint
+    role: Role
+    lane: Lane
+
+    def compute(self, caller: Caller, codec: Codec, request: bytes) -> bytes:
+        self.lane.enter(caller)
+        try:
+            return self.endpoint.compute(codec, request)
+        finally:
+            self.lane.leave()
+
+
 class LiveEndpoint:
     """An RPC that reads or changes stored state, and so is never cached."""
 
-    def __init__(self, method: Method, handlers: object, guard: Callable[[str], None] | None = None) -> None:
+    def __init__(self, method: Method, handlers: object) -> None:
         self.method = method
-        self.guard = guard
         self._handler = getattr(handlers, method.handler)
 
     def cached(self, codec: Codec, request: bytes) -> bytes | None:

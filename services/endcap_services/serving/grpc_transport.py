@@ -1,40 +1,64 @@
-"""Serves the endpoints over gRPC, with standard health checking and reflection."""
+"""Serves the RPCs over gRPC on either engine, with standard health checking and reflection."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NoReturn
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from endcap_services.api.codecs import MAX_MESSAGE_BYTES, PROTOBUF
-from endcap_services.api.statuses import status_of
+from endcap_services.api.codecs import MAX_MESSAGE_BYTES
 from endcap_services.errors import PreconditionError
-from endcap_services.serving.endpoints import Endpoint, LiveEndpoint
-from endcap_services.serving.settings import Address
-
-#: A stream holds a thread for as long as it runs. The pool starts threads only as they are needed.
-THREADS = 32
+from endcap_services.serving.defaults import NATIVE_ENGINE
+from endcap_services.serving.endpoints import Rpc
+from endcap_services.serving.grpc_handlers import Door, handler_for
+from endcap_services.serving.recorder import Recorder, Telemetry
+from endcap_services.serving.settings import Settings
+from endcap_services.serving.threads import CallThreads
+from endcap_services.serving.tls import Tls
+from endcap_services.tokens import Access
 
 
 class GrpcTransport:
-    """Handlers take and return bytes, so a cached reply is neither parsed nor serialized."""
+    def __init__(
+        self, rpcs: Sequence[Rpc], settings: Settings, access: Access, telemetry: Telemetry, threads: CallThreads
+    ) -> None:
+        recorded = {rpc.endpoint.method.path: (rpc, Recorder(rpc.endpoint.method, "grpc", telemetry)) for rpc in rpcs}
+        options = [
+            ("grpc.so_reuseport", int(settings.workers > 1)),
+            ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+        ]
+        self._server: grpc.Server
+        if settings.engine == NATIVE_ENGINE:
+            import pygrpc_native
 
-    def __init__(self, services: Mapping[str, Sequence[Endpoint]], address: Address, *, share_port: bool) -> None:
-        options = [("grpc.so_reuseport", int(share_port)), ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES)]
-        self._server = grpc.server(ThreadPoolExecutor(THREADS, "grpc"), options=options)
-        for service, endpoints in services.items():
-            handlers = {endpoint.method.name: _handler(endpoint) for endpoint in endpoints}
-            self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])
+            door = Door(recorded, access, grpc.unary_unary_rpc_method_handler, has_tls=False)
+            self._server = pygrpc_native.Server(threads, interceptors=[door], options=options, io_threads=1)
+        else:
+            if settings.connection_age:
+                options.append(("grpc.max_connection_age_ms", settings.connection_age * 1000))
+            door = Door(recorded, access, grpc.stream_unary_rpc_method_handler, has_tls=bool(settings.tls))
+            self._server = grpc.server(threads, interceptors=[door], options=options)
+
+        services: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+        for path, (rpc, recorder) in recorded.items():
+            services[path.split("/")[1]][rpc.endpoint.method.name] = handler_for(rpc, recorder)
         self._health = health.HealthServicer()
+        self._serving: dict[str, bool] = {}
+        for service, handlers in services.items():
+            self._server.add_registered_method_handlers(service, handlers)
+            self.set_health(service, True)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         reflection.enable_server_reflection([*services, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server)
-        self._serving: dict[str, bool] = {}
         try:
-            self._server.add_insecure_port(str(address))
+            if settings.tls:
+                self._server.add_secure_port(str(settings.grpc), _credentials(settings.tls))
+            else:
+                self._server.add_insecure_port(str(settings.grpc))
         except RuntimeError:
-            raise PreconditionError(f"cannot listen on {address}") from None
+            raise PreconditionError(f"cannot listen on {settings.grpc}") from None
 
     def set_health(self, service: str, serving: bool) -> None:
         """The empty name is the server as a whole."""
@@ -46,46 +70,15 @@ class GrpcTransport:
     def start(self) -> None:
         self._server.start()
 
-    def stop(self, grace_seconds: float) -> None:
+    def announce_stop(self) -> None:
+        """Health checks fail from here on, and calls are still served."""
         self._health.enter_graceful_shutdown()
-        self._server.stop(grace_seconds).wait()
+
+    def stop(self, grace_seconds: float) -> threading.Event:
+        return self._server.stop(grace_seconds)
 
 
-def _handler(endpoint: Endpoint) -> "grpc.RpcMethodHandler[Any, Any]":
-    def unary(request: bytes, context: grpc.ServicerContext) -> bytes:
-        try:
-            _admit(endpoint, context)
-            return endpoint.cached(PROTOBUF, request) or endpoint.compute(PROTOBUF, request)
-        except Exception as error:
-            _abort(context, error)
-
-    def stream(request: bytes, context: grpc.ServicerContext) -> Iterator[bytes]:
-        try:
-            _admit(endpoint, context)
-            yield from endpoint.stream(PROTOBUF, request)
-        except Exception as error:
-            _abort(context, error)
-
-    def collect(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
-        assert isinstance(endpoint, LiveEndpoint)
-        try:
-            _admit(endpoint, context)
-            return endpoint.collect(PROTOBUF, requests)
-        except Exception as error:
-            _abort(context, error)
-
-    if endpoint.method.takes_stream:
-        return grpc.stream_unary_rpc_method_handler(collect)
-    if endpoint.method.streams:
-        return grpc.unary_stream_rpc_method_handler(stream)
-    return grpc.unary_unary_rpc_method_handler(unary)
-
-
-def _admit(endpoint: Endpoint, context: grpc.ServicerContext) -> None:
-    if endpoint.guard:
-        endpoint.guard(next((str(value) for key, value in context.invocation_metadata() if key == "authorization"), ""))
-
-
-def _abort(context: grpc.ServicerContext, error: Exception) -> NoReturn:
-    status = status_of(error)
-    context.abort(grpc.StatusCode[status.code], status.message)
+def _credentials(tls: Tls) -> grpc.ServerCredentials:
+    authority = tls.client_ca.read_bytes() if tls.client_ca else None
+    pair = tls.key.read_bytes(), tls.certificate.read_bytes()
+    return grpc.ssl_server_credentials([pair], authority, require_client_auth=authority is not None)

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Collection
+from datetime import datetime
 from typing import Any
 
 from endcap_services.api.base import ModelApi, Resources
@@ -28,6 +29,8 @@ class Loader:
         self._resources_for = resources_for
         #: The version being loaded now, or an empty string.
         self.loading = ""
+        #: When each version that it has loaded was registered.
+        self.created_at: dict[str, datetime] = {}
         self._loaded: dict[int, ModelApi[Any]] = {}
         self._failures: dict[int, tuple[str, float]] = {}
         self._lock = threading.Lock()
@@ -57,6 +60,7 @@ class Loader:
         self.loading = str(number)
         try:
             version = self._registry.get(self._family, str(number))
+            self.created_at[str(number)] = version.created_at
             return self._registry.load(version, self._resources_for(version))
         except Exception as error:
             explained = isinstance(error, EndcapError)

@@ -3,6 +3,7 @@
 import itertools
 import logging
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from endcap.v1.experiments_pb2 import Experiment
@@ -13,6 +14,7 @@ from endcap_services.registry.records import PRODUCTION
 from endcap_services.registry.registry import no_model, no_version
 from endcap_services.serving.loader import Loader
 from endcap_services.serving.trials import Trial
+from endcap_services.serving.warming import HotRequests
 
 log = logging.getLogger(__name__)
 _epochs = itertools.count()
@@ -37,6 +39,9 @@ class ServedModel:
         self.family = family
         #: None until a production version has loaded.
         self.routes: Routes | None = None
+        self.hot = HotRequests()
+        #: Whether a version that should be served does not load.
+        self.is_failing = False
         self._loader = loader
         self._problem = str(no_model(family))
 
@@ -52,6 +57,9 @@ class ServedModel:
         if version == PRODUCTION:
             return routes.production
         return self._in_use(routes.names[version], routes)
+
+    def created_at(self, api: ModelApi[Any]) -> datetime:
+        return self._loader.created_at[api.version]
 
     def status(self) -> ModelStatus:
         status = ModelStatus(name=self.family, problem=self._problem, loading_version=self._loader.loading)
@@ -73,10 +81,14 @@ class ServedModel:
                 trial = old.trial if old and old.trial and old.trial.id == experiment.id else Trial(experiment)
         except PreconditionError as error:
             problem = str(error)
-        self._problem = problem
+        self._problem, self.is_failing = problem, bool(problem)
         if production is None or (old and old[1:] == (production, names, trial, treatment)):
             return False
-        self.routes = Routes(next(_epochs), production, names, trial, treatment)
+        new = Routes(next(_epochs), production, names, trial, treatment)
+        # A split's limits judge the answers that it computes for callers, so those start from an empty cache.
+        if not trial or trial.is_shadow:
+            self.hot.warm(new)
+        self.routes = new
         if not old or old.production is not production:
             log.info("Serving %s version %s", self.family, production.version)
         # The routes hold these two from here on, and so let them go when they change.

@@ -1,24 +1,48 @@
 """Opens listening sockets, and finds out early that a port is taken."""
 
 import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any
 
 from endcap_services.errors import PreconditionError
-from endcap_services.serving.settings import Address
+from endcap_services.serving.settings import Address, Settings
 
 
-def listen(address: Address, *, share_port: bool = False) -> socket.socket:
-    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-    try:
-        return socket.create_server(address, family=family, backlog=1024, reuse_port=share_port)
-    except OSError as error:
-        raise PreconditionError(f"cannot listen on {address}: {error.strerror.partition(' (')[0]}") from None  # type: ignore[union-attr]
+def listen(address: Address, *, share_port: bool) -> socket.socket:
+    listener = _bind(address, share_port)
+    listener.listen(1024)
+    return listener
 
 
-def claim(grpc: Address, http: Address) -> tuple[Address, Address]:
-    """Check that both ports are free, and choose any that is zero.
+@contextmanager
+def claimed(settings: Settings) -> Iterator[Settings]:
+    """Check that the ports are free, and choose any that is zero.
 
-    Workers share a port, and the system would silently let them share it with another server too. This check does
-    not share, so it fails on any listener.
+    Workers share a port, and the system would silently let them share it with another server too. So this binds
+    without sharing, which fails on any listener, and holds the ports against other servers while the workers start.
     """
-    with listen(grpc) as first, listen(http) as second:
-        return grpc._replace(port=first.getsockname()[1]), http._replace(port=second.getsockname()[1])
+    with ExitStack() as held:
+        chosen: dict[str, Any] = {}
+        for name in ("grpc", "http", "health"):
+            if address := getattr(settings, name):
+                holder = held.enter_context(_bind(address, share_port=False))
+                holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
+                holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+                chosen[name] = address._replace(port=holder.getsockname()[1])
+        if settings.workers == 1:
+            held.close()  # A lone worker shares with nobody, these sockets included.
+        yield replace(settings, **chosen)
+
+
+def _bind(address: Address, share_port: bool) -> socket.socket:
+    bound = socket.socket(socket.AF_INET6 if ":" in address.host else socket.AF_INET)
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, share_port)
+    try:
+        bound.bind(address)
+    except OSError as error:
+        bound.close()
+        raise PreconditionError(f"cannot listen on {address}: {error.strerror}") from None
+    return bound

@@ -1,10 +1,16 @@
 """What a server is told at start."""
 
+import ipaddress
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from endcap_services.errors import InvalidArgumentError
+from endcap_services.serving import defaults
+from endcap_services.serving.tls import Tls
+from endcap_services.tokens import Access, Role, Secret
 
 
 class Address(NamedTuple):
@@ -19,6 +25,13 @@ class Address(NamedTuple):
             raise InvalidArgumentError(option, f"must be HOST:PORT, such as 127.0.0.1:50051, not {text!r}")
         return cls(host.strip("[]"), int(port))
 
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
@@ -28,14 +41,54 @@ ANY_LOCAL_PORT = Address("127.0.0.1", 0)
 
 @dataclass(frozen=True)
 class Settings:
+    """`endcap serve --help` describes each. Settings that are unsafe, or that do not go together, cannot be made."""
+
     home: Path
     grpc: Address = ANY_LOCAL_PORT
     http: Address = ANY_LOCAL_PORT
+    health: Address | None = None
     workers: int = 1
-    #: Empty means the in-process cache alone.
-    redis_url: str = ""
-    redis_ttl_seconds: int = 3600
-    #: The size of each worker's in-process cache.
-    cache_megabytes: int = 64
-    #: Empty means that nobody may change the registry through this server.
-    admin_token: str = field(default="", repr=False)
+    engine: str = defaults.ENGINE
+    max_queue: int = defaults.MAX_QUEUE
+    #: None means the default, on an engine that can age connections. Zero means never.
+    connection_age_seconds: int | None = None
+    drain_seconds: float = 0.0
+    grace_seconds: float = defaults.GRACE_SECONDS
+    redis_url: str = field(default="", repr=False)
+    redis_password_file: Path | None = None
+    redis_ttl_seconds: int = defaults.REDIS_TTL_SECONDS
+    cache_megabytes: int = defaults.CACHE_MEGABYTES
+    tokens: Mapping[Role, Secret] = field(default_factory=dict)
+    tls: Tls | None = None
+    log_format: str = "text"
+    access_log: bool = False
+    otlp_endpoint: str = field(default="", repr=False)
+
+    def __post_init__(self) -> None:
+        if Access(self.tokens).is_open(Role.CALLER):
+            for option, address in (("--grpc", self.grpc), ("--http", self.http)):
+                if not address.is_loopback:
+                    reason = f"{option} {address} is not loopback, and personal answers show what a customer bought"
+                    raise InvalidArgumentError("--token", f"is required (or --token-file), because {reason}")
+        if self.engine == defaults.NATIVE_ENGINE:
+            _require_extra("--engine", "pygrpc_native", "native")
+            for option, value in (("--tls-cert", self.tls), ("--connection-age", self.connection_age_seconds)):
+                if value:
+                    raise InvalidArgumentError(option, "the native engine cannot do this; use --engine grpcio")
+        if self.otlp_endpoint:
+            if not self.otlp_endpoint.startswith(("http://", "https://")):
+                raise InvalidArgumentError("--otlp-endpoint", "must be a URL such as http://127.0.0.1:4318")
+            _require_extra("--otlp-endpoint", "opentelemetry.exporter.otlp.proto.http", "traces")
+
+    @property
+    def connection_age(self) -> int:
+        return defaults.CONNECTION_AGE_SECONDS if self.connection_age_seconds is None else self.connection_age_seconds
+
+
+def _require_extra(option: str, module: str, extra: str) -> None:
+    try:
+        if find_spec(module):
+            return
+    except ModuleNotFoundError:
+        pass
+    raise InvalidArgumentError(option, f"needs the `{extra}` extra; from a clone, run pip install '.[{extra}]'")

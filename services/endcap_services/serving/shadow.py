@@ -15,6 +15,7 @@ from endcap_services.api.agreement import disagreement
 from endcap_services.api.base import ModelApi, NoRankingCache
 from endcap_services.api.codecs import Codec
 from endcap_services.api.methods import Method
+from endcap_services.api.statuses import trace_of
 from endcap_services.registry.traffic import CONTROL, TREATMENT
 from endcap_services.serving.models import Routes
 from endcap_services.serving.trials import is_failure
@@ -42,8 +43,8 @@ class Shadow:
                 stopping.wait(REST_FACTOR * _compare(*self._waiting.get(timeout=0.2)))
             except queue.Empty:
                 continue
-            except Exception:
-                log.exception("A shadow comparison failed")
+            except Exception as error:
+                log.error("A shadow comparison failed: %s", trace_of(error))
 
 
 def _compare(routes: Routes, method: Method, codec: Codec, raw: bytes) -> float:

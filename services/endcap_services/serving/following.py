@@ -1,4 +1,4 @@
-"""All that a worker holds in memory, and how it keeps in step with the registry."""
+"""Keeps a worker's models, catalogue and erasures in step with the registry."""
 
 import gc
 import os
@@ -6,8 +6,9 @@ import socket
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
-from endcap.v1.registry_pb2 import CacheStatus, GetServerStatusResponse
+from endcap.v1.registry_pb2 import GetServerStatusResponse
 from endcap_services.api.base import Resources
 from endcap_services.families import FAMILIES
 from endcap_services.registry import experiments, fleet
@@ -17,17 +18,17 @@ from endcap_services.serving.loader import Loader
 from endcap_services.serving.models import ServedModel
 from endcap_services.serving.redis_cache import RedisCache, VersionRankings
 from endcap_services.serving.reply_cache import ReplyCache
-from endcap_services.serving.settings import Settings
 from endcap_services.serving.trials import Trial
 
 
-class WorkerState:
+class Follower:
     """Each of `chores` is called again and again by a thread of its own, so that a slow one holds up no other."""
 
-    def __init__(self, settings: Settings, grpc_address: str) -> None:
-        self.redis = RedisCache(settings.redis_url, settings.redis_ttl_seconds) if settings.redis_url else None
-        self.registry = Registry(settings.home)
-        self.replies = ReplyCache(settings.cache_megabytes)
+    def __init__(self, home: Path, grpc_address: str, replies: ReplyCache, redis: RedisCache | None) -> None:
+        self.registry = Registry(home)
+        #: Where it looks for models, in words that anyone may see.
+        self.store = str(self.registry.home)
+        self.replies, self.redis = replies, redis
         self._resources = self.registry.live_resources()
         self.models = {name: ServedModel(name, Loader(name, self.registry, self._resources_for)) for name in FAMILIES}
         self._name, self._address = f"{socket.gethostname()}:{os.getpid()}", grpc_address
@@ -51,18 +52,11 @@ class WorkerState:
             running = experiments.running(connection)
         for name in names.keys() & self.models.keys():
             if self.models[name].follow(names[name], running.get(name)):
-                self.replies.clear()
                 gc.collect()  # A model's cycles would otherwise keep the old version's files mapped.
 
     def status(self) -> GetServerStatusResponse:
-        counts = self.redis.counts if self.redis else {}
-        cache = CacheStatus(local_hits=self.replies.hits, local_misses=self.replies.misses)
-        cache.redis_hits, cache.redis_misses, cache.redis_errors = (
-            counts.get(n, 0) for n in ("hits", "misses", "errors")
-        )
         status = GetServerStatusResponse(
             models=[model.status() for model in self.models.values()],
-            cache=cache,
             worker=self._name,
             grpc_address=self._address,
             erasures=len(self._cleared),
@@ -85,8 +79,6 @@ class WorkerState:
 
     def close(self) -> None:
         self.registry.database.close()
-        if self.redis:
-            self.redis.close()
 
     def _resources_for(self, version: Version) -> Resources:
         return (
@@ -110,6 +102,8 @@ class WorkerState:
         self.registry.erasures.refresh()
         if (forgotten := self.registry.erasures.keys) is not self._cleared:
             self.replies.clear()
+            for model in self.models.values():
+                model.hot.clear()
             self._cleared = forgotten
 
     def _purge_redis(self) -> None:

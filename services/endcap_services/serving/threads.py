@@ -1,0 +1,50 @@
+"""The threads that calls run on."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any
+
+log = logging.getLogger(__name__)
+
+_DONE: Future[Any] = Future()
+_DONE.set_result(None)
+
+
+class CallThreads(ThreadPoolExecutor):
+    """Gives each job a thread at once, up to `most`, and keeps no result.
+
+    gRPC's servers need none, and a standard pool spends a tenth of a cached call on its futures and locks.
+    """
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._started = 0
+        self._jobs: SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...]] | None] = SimpleQueue()
+        #: One entry for each job that has not ended. A list is a counter that needs no lock.
+        self._unfinished: list[None] = []
+        self._lock = threading.Lock()
+
+    def submit(self, job: Callable[..., Any], /, *arguments: Any) -> Future[Any]:  # type: ignore[override]
+        self._unfinished.append(None)
+        self._jobs.put((job, arguments))
+        if len(self._unfinished) > self._started < self._most:
+            with self._lock:
+                self._started += 1
+            threading.Thread(target=self._work, name="call", daemon=True).start()
+        return _DONE
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        for _ in range(self._started):
+            self._jobs.put(None)
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            try:
+                job[0](*job[1])
+            except Exception:
+                log.exception("A call's thread failed")
+            self._unfinished.pop()
+            del job  # Or an idle thread would keep its last request alive.
