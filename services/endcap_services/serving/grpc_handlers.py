@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from time import perf_counter
-from typing import Any
+from typing import Any, NoReturn
 
 import grpc
 from grpc_health.v1 import health
@@ -29,7 +29,7 @@ def handler_for(rpc: Rpc, recorder: Recorder) -> "Handler[Any, Any]":
         try:
             reply = cached(PROTOBUF, request) or compute(context, PROTOBUF, request)
         except Exception as error:
-            return _finish(recorder, start, context, error)
+            _abort(context, _finish(recorder, start, context, error))
         if is_detailed:
             _finish(recorder, start, context)
         else:
@@ -37,19 +37,19 @@ def handler_for(rpc: Rpc, recorder: Recorder) -> "Handler[Any, Any]":
         return reply
 
     def in_lane(replies: Callable[[], Iterator[bytes]], context: grpc.ServicerContext) -> Iterator[bytes]:
-        start = perf_counter()
-        failure: Exception | None = DeadlineError("the caller gave up before the stream ended")
+        start, abandoned = perf_counter(), DeadlineError("the caller gave up before the stream ended")
         try:
             lane.enter(context)
             try:
                 yield from replies()
             finally:
                 lane.leave()
-            failure = None
+        except GeneratorExit:
+            _finish(recorder, start, context, abandoned)
+            raise
         except Exception as error:
-            failure = error if context.is_active() else failure
-        finally:
-            _finish(recorder, start, context, failure)
+            _abort(context, _finish(recorder, start, context, error if context.is_active() else abandoned))
+        _finish(recorder, start, context)
 
     def stream(request: bytes, context: grpc.ServicerContext) -> Iterator[bytes]:
         return in_lane(lambda: endpoint.stream(PROTOBUF, request), context)
@@ -80,7 +80,7 @@ class Door(grpc.ServerInterceptor):
         has_tls: bool,
     ) -> None:
         self._access, self._refusal = access, refusal
-        # Browsers speak HTTP/2 only over TLS.
+        # Browsers speak HTTP/2 only over TLS, so without it an open method needs no look at its headers.
         self._known = {
             path: (rpc.role, has_tls or not access.is_open(rpc.role), rpc.lane.is_crowded, recorder)
             for path, (rpc, recorder) in rpcs.items()
@@ -101,19 +101,18 @@ class Door(grpc.ServerInterceptor):
         return self._refuse(recorder, OverloadedError(OVERLOADED)) if is_crowded() else continuation(details)
 
     def _refuse(self, recorder: Recorder | None, error: EndcapError) -> "Handler[Any, Any]":
-        if recorder:
-            return self._refusal(lambda _, context: _finish(recorder, perf_counter(), context, error))
-        return self._refusal(lambda _, context: _tell(context, status_of(error)))
+        def refuse(_: object, context: grpc.ServicerContext) -> bytes:
+            _abort(context, _finish(recorder, perf_counter(), context, error) if recorder else status_of(error))
+
+        return self._refusal(refuse)
 
 
-def _finish(recorder: Recorder, start: float, context: grpc.ServicerContext, error: Exception | None = None) -> bytes:
+def _finish(recorder: Recorder, start: float, context: grpc.ServicerContext, error: Exception | None = None) -> Status:
     headers: Any = dict(context.invocation_metadata())
     status, request_id = recorder.finish(start, headers, error)
     context.set_trailing_metadata(((REQUEST_ID, request_id),))
-    return _tell(context, status) if error else b""
+    return status
 
 
-def _tell(context: grpc.ServicerContext, status: Status) -> bytes:
-    context.set_code(grpc.StatusCode[status.code])
-    context.set_details(status.message)
-    return b""
+def _abort(context: grpc.ServicerContext, status: Status) -> NoReturn:
+    context.abort(grpc.StatusCode[status.code], status.message)
