@@ -35,7 +35,7 @@ class RedisCache:
 
     def fetch(self, wanted: dict[bytes, Wanted]) -> dict[bytes, Ranking]:
         """One round trip reads them all, and one more writes those that had to be computed."""
-        values = self.link.run([(b"GET", key) for key in wanted]) or [None] * len(wanted)
+        values = self.link.run([("GET", key) for key in wanted]) or [None] * len(wanted)
         found, computed = {}, {}
         for (key, one), value in zip(wanted.items(), values, strict=True):
             if type(value) is bytes and value[:_SEAL_BYTES] == _seal(key, body := value[_SEAL_BYTES:]):
@@ -71,7 +71,7 @@ class RedisCache:
         for key, ranking in rankings.items():
             body = ranking.to_bytes()
             # Jitter keeps the keys of one busy minute from all expiring in another.
-            commands.append((b"SET", key, _seal(key, body) + body, b"PX", int(self._ttl_seconds * uniform(800, 1000))))
+            commands.append(("SET", key, _seal(key, body) + body, b"PX", int(self._ttl_seconds * uniform(800, 1000))))
         if refused := [reply for reply in self.link.run(commands) or () if isinstance(reply, Exception)]:
             self._full_until = time.monotonic() + FULL_SECONDS
             self._meter.count(ERRORS)
