@@ -43,7 +43,7 @@ class IdIndex:
         return len(self.array)
 
     def __getitem__(self, row: int | np.integer[Any]) -> str:
-        return self.array[row].decode()  # type: ignore[no-any-return]
+        return self.array.item(row).decode()
 
     def at(self, rows: NDArray[np.integer[Any]]) -> list[str]:
         return [text.decode() for text in self.array[rows].tolist()]
@@ -55,7 +55,7 @@ class IdIndex:
         if len(key) > self.array.itemsize or (self.hides and self.hides(text)):
             return UNKNOWN
         row = int(self.array.searchsorted(key))
-        return row if row < len(self.array) and self.array[row] == key else UNKNOWN
+        return row if row < len(self.array) and self.array.item(row) == key else UNKNOWN
 
     def rows(self, texts: Sequence[str]) -> NDArray[np.int64]:
         """Each id's row, or UNKNOWN."""

@@ -1,15 +1,13 @@
 """Turns the features of a shortlist into one score a candidate."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.bundles.tables import Arrays, Floats
-
-if TYPE_CHECKING:
-    from lightgbm import Booster
+from endcap_services.predictors.trees import Trees
 
 
 class Blend(NamedTuple):
@@ -34,23 +32,20 @@ class Scorer(NamedTuple):
     """A blend, a LightGBM ranker, or the mean of both. Each gives logits of a softmax over the shortlist."""
 
     blend: Blend | None = None
-    ranker: "Booster | None" = None
+    ranker: Trees | None = None
     #: A blend fitted on known customers' carts alone. For such a cart it has an equal say with the others.
     personal: Blend | None = None
 
     @classmethod
     def load(cls, artifact: Artifact) -> "Scorer | None":
-        blend, personal, ranker = Blend.load(artifact.arrays, "blend"), Blend.load(artifact.arrays, "personal"), None
-        if "ranker" in artifact.texts:
-            from lightgbm import Booster  # Slow to import, and most shops' carts do without it.
-
-            ranker = Booster(model_str=artifact.texts["ranker"])
+        blend, personal = Blend.load(artifact.arrays, "blend"), Blend.load(artifact.arrays, "personal")
+        ranker = Trees(artifact.texts["ranker"]) if "ranker" in artifact.texts else None
         return cls(blend, ranker, personal) if blend or ranker else None
 
     def pack(self) -> Artifact:
         blends = {"blend": self.blend, "personal": self.personal}
         arrays = {f"{name}_{key}": part for name, one in blends.items() if one for key, part in one._asdict().items()}
-        texts = {"ranker": self.ranker.model_to_string()} if self.ranker else {}
+        texts = {"ranker": self.ranker.text} if self.ranker else {}
         return Artifact(arrays, texts)
 
     def __call__(self, features: Floats, *, personal: bool = False) -> Floats:
@@ -58,8 +53,7 @@ class Scorer(NamedTuple):
         rows = features.reshape(-1, features.shape[-1]).astype(np.float32, copy=False)
         logits = [self.blend(rows)] if self.blend else []
         if self.ranker:
-            threads = 1 if features.ndim == 2 else 0  # One cart is a call being served, and many are training.
-            logits.append(np.asarray(self.ranker.predict(rows, raw_score=True, num_threads=threads)))
+            logits.append(self.ranker(rows))
         if personal and self.personal:
             logits.append(self.personal(rows))
         return np.asarray(sum(logits) / len(logits)).reshape(features.shape[:-1])

@@ -13,6 +13,7 @@ from endcap_services.predictors.ids import IdIndex
 from endcap_services.predictors.prices.features import Neighbours, features_of, nearest
 from endcap_services.predictors.ragged import Texts
 from endcap_services.predictors.text import TextIndex
+from endcap_services.predictors.trees import Trees
 
 #: Keeps a range from closing to a point where all the similar products have one price. In logarithms.
 MIN_SPREAD = 0.02
@@ -32,8 +33,6 @@ class PricePredictor:
     """Safe to call from many threads."""
 
     def __init__(self, artifact: Artifact) -> None:
-        import lightgbm
-
         arrays, texts, self._meta = artifact.arrays, artifact.texts, artifact.meta
         self.items = IdIndex(arrays["item_ids"])
         self.names = Texts(arrays, "names")
@@ -42,8 +41,8 @@ class PricePredictor:
         self._arrays = arrays
         self._text = TextIndex(arrays, "text")
         self._encoder = Encoder(arrays["encoder"], texts["tokenizer"]) if "encoder" in arrays else None
-        self._correction = lightgbm.Booster(model_str=texts["correction"])
-        self._spread = lightgbm.Booster(model_str=texts["spread"])
+        self._correction = Trees(texts["correction"])
+        self._spread = Trees(texts["spread"])
 
     def predict(self, descriptions: Sequence[str], days: Sequence[date | None]) -> Estimates:
         """There is at least one description. A day of None means the latest price level."""
@@ -57,8 +56,8 @@ class PricePredictor:
         neighbours = [nearest(*view) for view in views.values()]
         features = features_of(regressions, neighbours, log_prices)
 
-        centre = features[:, 0] + self._correction.predict(features, num_threads=1)
-        spread = np.maximum(np.asarray(self._spread.predict(features, num_threads=1)), MIN_SPREAD)
+        centre = features[:, 0] + self._correction(features)
+        spread = np.maximum(self._spread(features), MIN_SPREAD)
         low, high = self._meta["range"]
         estimates = centre[:, None] + spread[:, None] * np.array([low, 0, high])
         familiar = (neighbours[0].similarities[:, 0] > 0) | bool(self._encoder)

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from endcap_services.predictors.artifact import Artifact
+from endcap_services.predictors.trees import Trees
 from endcap_services.predictors.visits.arrays import Floats, Rows, gather, logistic, row_dots
 from endcap_services.predictors.visits.graph import BLOCKS, CROWDS, PROFILE, VISITS, Graph, nearness
-from endcap_services.predictors.visits.trees import Trees
 
 #: A business is compared with this many of the user's latest, which bounds the cost of a pair.
 MAX_HISTORY = 48
@@ -77,7 +77,7 @@ class PairModel:
     def predict(self, users: Rows, businesses: Rows, base_rate: float) -> Visits:
         """Rows are UNKNOWN for an id with no visits. `base_rate` is the share of visits among the pairs asked about."""
         known = ((users | businesses) >= 0) & self._personal
-        if known.all():
+        if np.count_nonzero(known) == len(known):
             logits, sources = self._model_logits(users, businesses), _SOURCES[-1:].repeat(len(users))
         else:
             logits = self._popularity_logits(users, businesses)

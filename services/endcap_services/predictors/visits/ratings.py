@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from endcap_services.predictors.artifact import Artifact
+from endcap_services.predictors.trees import Trees
 from endcap_services.predictors.visits.arrays import Arrays, Floats, Rows, row_dots
-from endcap_services.predictors.visits.trees import Trees
 
 #: The columns of a user's or business's rating profile. A business's bias includes the overall mean.
 PROFILE = (

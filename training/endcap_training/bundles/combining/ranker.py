@@ -5,6 +5,7 @@ import numpy as np
 
 from endcap_services.predictors.bundles.scorer import softmax
 from endcap_services.predictors.bundles.tables import Floats
+from endcap_services.predictors.trees import Trees
 from endcap_training.boosting import repeatable
 from endcap_training.bundles.combining.examples import Examples
 
@@ -12,7 +13,7 @@ _MAX_ROWS = 320_000
 _TREES = 120
 
 
-def fit_ranker(examples: Examples, seed: int) -> lightgbm.Booster:
+def fit_ranker(examples: Examples, seed: int) -> Trees:
     questions, shortlist = examples.labels.shape
     examples = examples.take(np.sort(np.random.default_rng(seed).permutation(questions)[: _MAX_ROWS // shortlist]))
     present = examples.present
@@ -37,4 +38,5 @@ def fit_ranker(examples: Examples, seed: int) -> lightgbm.Booster:
         "bin_construct_sample_cnt": 40_000,
         "feature_pre_filter": False,
     }
-    return lightgbm.train(parameters, lightgbm.Dataset(rows), int(np.clip(len(labels) // 20, 30, _TREES)))
+    rounds = int(np.clip(len(labels) // 20, 30, _TREES))
+    return Trees(lightgbm.train(parameters, lightgbm.Dataset(rows), rounds).model_to_string())
