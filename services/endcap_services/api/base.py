@@ -4,6 +4,7 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
@@ -20,6 +21,8 @@ from endcap_services.predictors.manifest import Manifest
 from endcap_services.predictors.ranking import Ranking
 
 Predictor = TypeVar("Predictor")
+
+_no_catalog = cache(Catalog)
 
 
 class Wanted(NamedTuple):
@@ -50,7 +53,7 @@ class Resources:
 
     rankings: RankingCache = field(default_factory=NoRankingCache)
     #: Gives the latest snapshot of the live catalogue.
-    catalog: Callable[[], Catalog] = Catalog
+    catalog: Callable[[], Catalog] = _no_catalog
     #: Says whether a customer or user has asked to be forgotten.
     is_forgotten: Callable[[str], bool] | None = None
 
@@ -90,6 +93,9 @@ class ModelApi(ABC, Generic[Predictor]):
     def revision(self) -> int:
         """Changes whenever the same request may get another reply. Override it if replies use live state."""
         return 0
+
+    def warm(self) -> None:
+        """Do ahead of the first call whatever slow work the live state in `resources` needs."""
 
     def answer(self, method: Method, request: Message) -> Message:
         return self._stamp(getattr(self, method.handler)(request))
@@ -133,4 +139,5 @@ def load_api(folder: Path, manifest: Manifest, version: str, resources: Resource
     api.resources = resources or api.resources
     if (people := api.people()) is not None:
         people.hides = api.resources.is_forgotten
+    api.warm()
     return api

@@ -22,10 +22,14 @@ MAX_TEXT_CHARACTERS = 20_000
 
 _control_character = re.compile(CONTROL_CHARACTER)
 _decimal = re.compile(rf"([0-9]{{1,15}})(?:\.([0-9]{{1,{PLACES}}})0*)?")
+#: Most ids are canonical and valid on sight, which matters in a batch of thousands.
+_is_plain = re.compile(rf"[0-9A-Za-z_-]{{1,{MAX_ID_BYTES}}}").fullmatch
 
 
 def optional_id(field: str, value: str) -> str:
     """The id in its canonical form, which may be empty."""
+    if not value or _is_plain(value):
+        return value
     value = canonical_id(value)
     if len(value.encode()) > MAX_ID_BYTES:
         raise InvalidArgumentError(field, f"is longer than {MAX_ID_BYTES} bytes")
@@ -43,17 +47,12 @@ def required_id(field: str, value: str) -> str:
 
 def id_list(field: str, values: Sequence[str], most: int, *, least: int = 1) -> list[str]:
     check_length(field, values, most, least=least)
-    return id_column(field + "[{}]", values)
+    return id_column(field + "[{}]", values[:]) if values else []
 
 
 def id_column(field: str, values: Sequence[str]) -> list[str]:
     """Required ids. `field` has a `{}` for the position, as in `pairs[{}].shop_id`."""
-    ids = []
-    for position, value in enumerate(values):
-        # Most ids are canonical and valid on sight, which matters in a batch of thousands.
-        plain = value.isalnum() and len(value) <= MAX_ID_BYTES // 4
-        ids.append(value if plain else required_id(field.format(position), value))
-    return ids
+    return [value if _is_plain(value) else required_id(field.format(n), value) for n, value in enumerate(values)]
 
 
 def check_length(field: str, values: Sized, most: int, *, least: int = 1) -> None:

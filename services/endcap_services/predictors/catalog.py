@@ -17,6 +17,7 @@ NO_SLOT = np.iinfo(np.int32).max
 #: Filters read these for many products at once, so they are kept as columns of integers.
 _NUMBERS = ("stock", "price", "cost", "blocked")
 _KEYS = ("category", "parent_id")
+_DESCRIBING = ("name", "price", "cost", "parent_id", "pinned", "never_with")
 
 
 class Fact(NamedTuple):
@@ -44,19 +45,29 @@ class Catalog:
     columns: dict[tuple[str, str], NDArray[np.int64]] = field(default_factory=dict)
     #: Names, pins and blocks: by (field, shop), then by slot.
     details: dict[tuple[str, str], dict[int, Any]] = field(default_factory=dict)
+    #: The latest revision that added a product or changed a `description`. Most change stock alone.
+    edition: int = 0
+    #: The shops that have said anything in a `description`.
+    describing_shops: frozenset[str] = frozenset()
 
     def layers(self, name: str, shop_id: str) -> list[NDArray[np.int64]]:
         """The columns that hold a field for a shop. A value in a later one comes first."""
-        shops = (ALL_SHOPS, shop_id) if shop_id else (ALL_SHOPS,)
-        return [self.columns[name, shop] for shop in shops if (name, shop) in self.columns]
+        layers = [self.columns[name, ALL_SHOPS]] if (name, ALL_SHOPS) in self.columns else []
+        if shop_id and (name, shop_id) in self.columns:
+            layers.append(self.columns[name, shop_id])
+        return layers
 
-    def detail(self, name: str, slot: int, shop_id: str) -> Any:
-        """The shop's own value, or else the one for all shops, or else None."""
-        for shop in (shop_id, ALL_SHOPS):
-            values = self.details.get((name, shop))
-            if values and (value := values.get(slot)) is not None:
-                return value
-        return None
+    def description(self, slot: int, shop_id: str) -> dict[str, Any]:
+        """What is known of a product, other than that which only filters read. A shop's own values come first."""
+        known: dict[str, Any] = {}
+        for shop in (ALL_SHOPS, shop_id) if shop_id else (ALL_SHOPS,):
+            for name in _DESCRIBING if shop in self.describing_shops else ():
+                if (column := self.columns.get((name, shop))) is not None:
+                    if slot < len(column) and (number := column.item(slot)) != ABSENT:
+                        known[name] = number
+                elif (value := self.details.get((name, shop), {}).get(slot)) is not None:
+                    known[name] = value
+        return known
 
     def updated(self, facts: Iterable[Fact], revision: int) -> "Catalog":
         """The next snapshot. It shares all that the facts do not touch, and keeps every slot."""
@@ -74,7 +85,10 @@ class Catalog:
                 columns[name, shop_id] = _patched(columns.get((name, shop_id)), name, values, len(slots))
             else:
                 details[name, shop_id] = details.get((name, shop_id), {}) | values
-        return Catalog(revision, self.item_ids if slots is self.slots else list(slots), slots, columns, details)
+        item_ids = self.item_ids if slots is self.slots else list(slots)
+        shops = {shop_id for name, shop_id in changes if name in _DESCRIBING}
+        edition = revision if shops or slots is not self.slots else self.edition
+        return Catalog(revision, item_ids, slots, columns, details, edition, self.describing_shops | shops)
 
 
 def _patched(old: NDArray[np.int64] | None, name: str, values: dict[int, Any], slots: int) -> NDArray[np.int64]:

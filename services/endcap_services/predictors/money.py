@@ -1,5 +1,7 @@
 """Amounts of money as whole ten-thousandths of the currency's unit, so that sums are exact."""
 
+from functools import lru_cache
+
 PLACES = 4
 SCALE: int = 10**PLACES
 NO_PRICE = -1
@@ -11,6 +13,7 @@ def to_minor_units(amount: int, decimals: int) -> int:
     return (amount + step // 2) // step
 
 
+@lru_cache(maxsize=8192)  # A shop has few distinct prices.
 def format_minor_units(units: int, decimals: int) -> str:
     digits = str(units).zfill(decimals + 1)
     return f"{digits[:-decimals]}.{digits[-decimals:]}" if decimals else digits

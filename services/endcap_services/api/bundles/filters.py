@@ -1,6 +1,8 @@
 """Which products a caller will accept."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +11,7 @@ from endcap.v1 import bundles_pb2 as pb
 from endcap_services.api import fields
 from endcap_services.api.bundles.shelf import Rows, Shelf
 from endcap_services.errors import InvalidArgumentError
-from endcap_services.predictors.catalog import ABSENT, key_of
+from endcap_services.predictors.catalog import key_of
 
 MAX_CATEGORIES = 100
 
@@ -42,18 +44,18 @@ class Filter:
     def passing(self, shelf: Shelf, rows: Rows) -> NDArray[np.bool_] | None:
         """Which of the products pass all but `excluded`. None means all, which is the usual case and costs nothing."""
         tests = []
-        if shelf.is_live("blocked"):
-            tests.append(shelf.column("blocked", rows) != 1)
+        if (blocked := shelf.live_column("blocked", rows)) is not None:
+            tests.append(blocked != 1)
         if self.stock == pb.STOCK_FILTER_IN_STOCK:
             tests.append(shelf.column("stock", rows) > 0)
-        elif self.stock != pb.STOCK_FILTER_ANY and shelf.is_live("stock"):
-            tests.append(shelf.column("stock", rows) != 0)
+        elif self.stock != pb.STOCK_FILTER_ANY and (stock := shelf.live_column("stock", rows)) is not None:
+            tests.append(stock != 0)
         if self.categories:
-            tests.append((shelf.column("category", rows)[:, None] == self.categories).any(axis=1))
+            tests.append(np.logical_or.reduce(np.equal.outer(self.categories, shelf.column("category", rows))))
         if self.prices:
-            prices = shelf.column("price", rows)
-            tests += [prices != ABSENT, prices >= self.prices[0], prices <= self.prices[1]]
-        return np.logical_and.reduce(tests) if tests else None
+            prices = shelf.column("price", rows)  # ABSENT is below any price.
+            tests += [prices >= self.prices[0], prices <= self.prices[1]]
+        return reduce(and_, tests) if tests else None
 
 
 NO_FILTER = Filter()

@@ -1,6 +1,8 @@
 """Chooses what to offer: pins, then the model's ranking, then best sellers, less all that may not be offered."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,6 @@ from endcap.v1 import bundles_pb2 as pb
 from endcap_services.api.base import RankingCache, Wanted
 from endcap_services.api.bundles.filters import Filter
 from endcap_services.api.bundles.shelf import Shelf
-from endcap_services.predictors.catalog import ABSENT, key_of
 from endcap_services.predictors.ids import UNKNOWN
 from endcap_services.predictors.ranking import Ranking
 
@@ -18,16 +19,29 @@ from endcap_services.predictors.ranking import Ranking
 UNMODELLED_BUNDLE_SIZE = 3
 _NOTHING = Ranking(np.empty(0, np.int32), np.empty(0, np.float32), np.empty(0, np.uint8))
 
-
-class Choice(NamedTuple):
-    row: int
-    score: float
-    reason: int
+#: A product's row, its score and its Reason.
+Choice = tuple[int, float, int]
 
 
 class Offer(NamedTuple):
     choices: list[Choice]
     source: str
+
+
+class Plan(NamedTuple):
+    """An offer that may still lack its ranking. Planning comes first so that a batch can fetch all of those at once."""
+
+    ranking: Ranking | Wanted
+    source: str
+    #: Makes the choices from the ranking.
+    choose: Callable[[Ranking], list[Choice]]
+
+
+def carry_out(plans: Sequence[Plan], rankings: RankingCache) -> Iterator[Offer]:
+    wanted = [plan.ranking for plan in plans if isinstance(plan.ranking, Wanted)]
+    fetched = iter(rankings.fetch(wanted) if wanted else ())
+    for ranking, source, choose in plans:
+        yield Offer(choose(next(fetched) if isinstance(ranking, Wanted) else ranking), source)
 
 
 class Offers:
@@ -36,94 +50,101 @@ class Offers:
     def __init__(self, shelf: Shelf, wanted: Filter, rankings: RankingCache) -> None:
         self.shelf = shelf
         self._predictor = shelf.predictor
-        self._wanted = wanted
+        self._filter = wanted
         self._rankings = rankings
 
     def for_cart(self, cart: Sequence[int], customer: int, size: int | None) -> Offer:
-        """With no `size`, as many as the largest of the products' own bundles, and every pin."""
-        cart = sorted(set(cart))
-        known = [row for row in cart if self.shelf.is_modelled(row)]
-        pins = [pin for row in cart for pin in self.shelf.listed("pinned", row)]
-        size = size or max(len(set(pins)), max(map(self._predictor.bundle_size, known), default=UNMODELLED_BUNDLE_SIZE))
-        if not known and customer == UNKNOWN:
-            return self._unmodelled(cart, pins, size)
-        if len(known) == 1 and customer == UNKNOWN:
-            ranking = self._predictor.bundle(known[0])
-        else:
-            ranking = self._cached("cart", self._predictor.complete_cart, known, customer)
-        return Offer(self._choose(cart, pins, ranking, size), self._source(known, customer))
+        return self._carry_out(self.plan_cart(cart, customer, size))
 
     def similar(self, rows: Sequence[int], size: int) -> Offer:
         """`rows` is one product, or none for the fallback."""
-        if not rows or not self.shelf.is_modelled(rows[0]):
-            return self._unmodelled(rows, [], size)
-        return Offer(self._choose(rows, [], self._predictor.similar(rows[0]), size), self._source(rows, UNKNOWN))
+        if not self._modelled(rows):
+            return self._carry_out(self._unmodelled(rows, [], size))
+        return Offer(self._choose(rows, [], size, self._predictor.similar(rows[0])), self._source(rows, UNKNOWN))
 
-    def next_items(self, recent: Sequence[int], customer: int, size: int) -> Offer:
-        known = [row for row in recent if self.shelf.is_modelled(row)]
+    def plan_cart(self, cart: Sequence[int], customer: int, size: int | None) -> Plan:
+        """With no `size`, as many as the largest of the products' own bundles, and every pin."""
+        cart = sorted(set(cart))
+        known = self._modelled(cart)
+        pins = [pin for row in cart for pin in self.shelf.product(row).pinned]
+        size = size or max(len(set(pins)), max(map(self._predictor.bundle_size, known), default=UNMODELLED_BUNDLE_SIZE))
+        if not known and customer == UNKNOWN:
+            return self._unmodelled(cart, pins, size)
+        ranking: Ranking | Wanted
+        if len(known) == 1 and customer == UNKNOWN:
+            ranking = self._predictor.bundle(known[0])
+        else:
+            ranking = self._wanted("cart", self._predictor.complete_cart, known, customer)
+        return Plan(ranking, self._source(known, customer), partial(self._choose, cart, pins, size))
+
+    def plan_next_items(self, recent: Sequence[int], customer: int, size: int) -> Plan:
+        known = self._modelled(recent)
         if not known and customer == UNKNOWN:
             return self._unmodelled(recent, [], size)
-        ranking = self._cached("next", self._predictor.next_items, known, customer)
-        return Offer(self._choose(recent, [], ranking, size), self._source(known, customer))
+        ranking = self._wanted("next", self._predictor.next_items, known, customer)
+        return Plan(ranking, self._source(known, customer), partial(self._choose, recent, [], size))
 
-    def _cached(self, kind: str, rank: Callable[[list[int], int], Ranking], rows: list[int], customer: int) -> Ranking:
+    def _carry_out(self, plan: Plan) -> Offer:
+        (offer,) = carry_out([plan], self._rankings)
+        return offer
+
+    def _modelled(self, rows: Sequence[int]) -> list[int]:
+        return [row for row in rows if row < self.shelf.modelled]
+
+    def _wanted(self, kind: str, rank: Callable[[list[int], int], Ranking], rows: list[int], customer: int) -> Wanted:
         person = "" if customer == UNKNOWN else self._predictor.customers[customer]
-        return self._rankings.fetch([Wanted((kind, rows, customer), lambda: rank(rows, customer), person)])[0]
+        return Wanted((kind, rows, customer), partial(rank, rows, customer), person)
 
     def _source(self, known: Sequence[int], customer: int) -> str:
-        learned = customer != UNKNOWN or any(self._predictor.source(row) == "model" for row in known)
+        learned = customer != UNKNOWN or "model" in map(self._predictor.source, known)
         return "model" if learned else self._predictor.source(known[0])
 
-    def _unmodelled(self, asked: Sequence[int], pins: list[int], size: int) -> Offer:
+    def _unmodelled(self, asked: Sequence[int], pins: list[int], size: int) -> Plan:
         """For products that only the live catalogue knows, or for none at all."""
-        ranking = _NOTHING
-        if name := " ".join(sorted(filter(None, map(self.shelf.name, asked)))):
-            ranking = self._predictor.similar_to_text(name, int(self.shelf.column("price", asked).max()))
-        return Offer(self._choose(asked, pins, ranking, size), "content" if len(ranking.rows) else "popularity")
+        ranking, products = _NOTHING, [self.shelf.product(row) for row in asked]
+        if name := " ".join(sorted(product.name for product in products if product.name)):
+            ranking = self._predictor.similar_to_text(name, max(product.price for product in products))
+        return Plan(ranking, "content" if len(ranking.rows) else "popularity", partial(self._choose, asked, pins, size))
 
-    def _choose(self, asked: Sequence[int], pins: list[int], ranking: Ranking, size: int) -> list[Choice]:
-        shelf, chosen = self.shelf, []
-        asked_rows = set(asked)
-        barred = {*asked, *(other for row in asked for other in shelf.listed("never_with", row))}
-        parents = shelf.column("parent_id", asked).tolist() if asked else []
-        families = set(map(self._family, asked, parents))
-        for choice, parent in self._candidates(pins, ranking, size):
-            row = choice.row
-            if row in barred or row in self._wanted.excluded or (family := self._family(row, parent)) in families:
+    def _choose(self, asked: Sequence[int], pins: list[int], size: int, ranking: Ranking) -> list[Choice]:
+        product_at, excluded, chosen = self.shelf.product, self._filter.excluded, []
+        together, families = set(asked), set()
+        barred: set[int] = set()
+        for product in map(product_at, asked):
+            families.add(product.family)
+            barred.update(product.never_with)
+        for choice in chain.from_iterable(self._candidates(pins, ranking, size)):
+            row = choice[0]
+            if row in barred or row in excluded or (product := product_at(row)).family in families:
                 continue
-            never_with = shelf.listed("never_with", row)
-            if never_with and not asked_rows.isdisjoint(never_with):
-                continue
+            if product.never_with:
+                if not together.isdisjoint(product.never_with):
+                    continue
+                barred.update(product.never_with)
             chosen.append(choice)
             if len(chosen) == size:
                 break
             # The whole of an answer may be sold together, so its own products keep each other's rules too.
-            families.add(family)
-            asked_rows.add(row)
-            barred.update(never_with, [row])
+            families.add(product.family)
+            together.add(row)
         return chosen
 
-    def _family(self, row: int, parent: int) -> int:
-        """The same for a parent product and all of its variants."""
-        return key_of("parent_id", self.shelf.item_id(row)) if parent == ABSENT else parent
-
-    def _candidates(self, pins: list[int], ranking: Ranking, size: int) -> Iterator[tuple[Choice, int]]:
-        """What passes the filter, each with its parent. Slices grow, so a narrow filter costs few steps."""
+    def _candidates(self, pins: list[int], ranking: Ranking, size: int) -> Iterator[Iterator[Choice]]:
+        """What passes the filter, part by part. The parts grow, so a narrow filter costs few steps."""
         if pins:
-            yield from self._passing(_unscored(np.array(pins, np.int32), pb.REASON_PINNED))
-        yield from self._passing(ranking.take(slice(2 * size)))
-        yield from self._passing(ranking.take(slice(2 * size, None)))
+            yield self._passing(_unscored(np.array(pins, np.int32), pb.REASON_PINNED))
+        yield self._passing(ranking)
         best_sellers, start = self._predictor.best_sellers.rows, 0
         while start < len(best_sellers):
-            end = 4 * (start + size)
-            yield from self._passing(_unscored(best_sellers[start:end], pb.REASON_POPULAR))
+            end = 4 * (start + size + 32)
+            yield self._passing(_unscored(best_sellers[start:end], pb.REASON_POPULAR))
             start = end
 
-    def _passing(self, ranking: Ranking) -> Iterator[tuple[Choice, int]]:
-        passing = self._wanted.passing(self.shelf, ranking.rows)
-        rows, scores, reasons = ranking if passing is None else ranking.take(passing)
-        choices = map(Choice, rows.tolist(), scores.tolist(), reasons.tolist())
-        return zip(choices, self.shelf.column("parent_id", rows).tolist(), strict=True)
+    def _passing(self, ranking: Ranking) -> Iterator[Choice]:
+        rows, scores, reasons = ranking
+        choices = zip(rows.tolist(), scores.tolist(), reasons.tolist(), strict=True)
+        passing = self._filter.passing(self.shelf, rows)
+        return choices if passing is None else compress(choices, passing.tolist())
 
 
 def _unscored(rows: NDArray[np.int32], reason: int) -> Ranking:

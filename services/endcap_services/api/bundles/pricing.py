@@ -59,6 +59,9 @@ class Terms:
         return price - _divide_up(cost * (_WHOLE + self.margin), _WHOLE * 10 ** (PLACES - self.decimals))
 
 
+USUAL_TERMS = Terms()
+
+
 def _share(total: int, weights: Sequence[int]) -> list[int]:
     """Split `total` in proportion to `weights`. The units left over go to the largest remainders."""
     parts = [divmod(total * weight, sum(weights) or 1) for weight in weights]

@@ -47,15 +47,15 @@ class BundlePredictor:
         return row
 
     def source(self, item: int) -> str:
-        return "model" if self._sold[item] else "content"
+        return "model" if self._sold.item(item) else "content"
 
     def bundle(self, item: int) -> Ranking:
         """What to offer with one product. One that has never sold gets the products most like it."""
-        return self._bundles[item] if self._sold[item] else self._substitutes[item]
+        return self._bundles[item] if self._sold.item(item) else self._substitutes[item]
 
     def bundle_size(self, item: int) -> int:
         """How many of `bundle(item)` are worth offering: at least one."""
-        return int(self._sizes[item])
+        return self._sizes.item(item)  # type: ignore[no-any-return]
 
     def similar(self, item: int) -> Ranking:
         """What could take the product's place."""
