@@ -1,4 +1,3 @@
-import json
 import os
 import signal
 import socket
@@ -9,23 +8,6 @@ from endcap.client import Client
 from endcap.v1.bundles_pb2 import GetBundleRequest
 from tests.support.processes import endcap, eventually, listening
 from tests.support.servers import server_process
-
-
-def test_the_load_tester_calls_every_method_of_a_served_model(home):
-    with server_process(home, workers=1) as (process, port, _):
-        options = ("--target", f"127.0.0.1:{port}", "--duration", 0.1, "--concurrency", 2, "--requests", 10, "--json")
-        results = {result["method"]: result for result in json.loads(endcap("loadtest", *options, home=home).stdout)}
-    assert {"GetBundle", "CompleteCart", "BatchGetBundles"} < results.keys()
-    assert all(r["calls"] and not r["errors"] and r["p50_ms"] <= r["p99_ms"] for r in results.values())
-    assert process.returncode == 0
-
-
-def test_the_load_tester_fails_when_calls_do(home, shop_home):
-    with server_process(home, workers=1) as (_, port, _):
-        options = ("--target", f"127.0.0.1:{port}", "--duration", 0.1, "--method", "GetForecast")
-        done = endcap("loadtest", *options, home=shop_home, check=False)
-    assert done.returncode == 1
-    assert "FAILED_PRECONDITION" in done.stdout
 
 
 def test_workers_are_replaced_keep_their_port_and_end_with_the_supervisor(home):

@@ -9,9 +9,11 @@ from typing import ClassVar
 
 from endcap.channels import Tls, bearer
 from endcap_cli.loadtest.engine.plan import Plan
+from endcap_services.errors import PreconditionError
 
 OK, UNAVAILABLE = "OK", "UNAVAILABLE"
 
+CONNECT_SECONDS = 10.0
 #: A failure to connect is reported after this long, or a closed loop would spin while a server is down.
 RECONNECT_PAUSE_SECONDS = 0.05
 
@@ -80,11 +82,22 @@ class Caller(ABC):
         self._dialling: set[asyncio.Task[None]] = set()
 
     @abstractmethod
-    async def open(self) -> None:
-        """Make the first connections, or raise OSError."""
+    async def connect_first(self) -> None:
+        """Make the connections that the run starts with, or raise OSError."""
 
     @abstractmethod
     def send(self, call: Call) -> None: ...
+
+    async def open(self) -> None:
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                await self.connect_first()
+        except ConnectionRefusedError:
+            address = self.plan.target.address
+            raise PreconditionError(f"no server answers at {address}; start one with `endcap serve`") from None
+        except OSError as error:
+            reason = str(error) or "the server closed the connection, or is silent"
+            raise PreconditionError(f"cannot connect to {self.plan.target.address}: {reason}") from None
 
     def close(self) -> None:
         for task in self._dialling:
@@ -113,8 +126,11 @@ class Caller(ABC):
 
 
 def _tls_context(tls: Tls, application_protocol: str) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=tls.ca)
-    if tls.cert:
-        context.load_cert_chain(tls.cert, tls.key)
+    try:
+        context = ssl.create_default_context(cafile=tls.ca)
+        if tls.cert:
+            context.load_cert_chain(tls.cert, tls.key)
+    except ssl.SSLError as error:
+        raise PreconditionError(f"the TLS files must be in PEM form, and the key the certificate's: {error}") from None
     context.set_alpn_protocols([application_protocol])
     return context

@@ -1,6 +1,7 @@
 """One process's load: when each call starts, and what is recorded when it ends."""
 
 import asyncio
+import gc
 import math
 import select
 import selectors
@@ -9,40 +10,51 @@ from collections.abc import Callable, Sequence
 from time import perf_counter, thread_time
 from typing import Any
 
+from endcap_cli.loadtest.engine.callers import caller_for
 from endcap_cli.loadtest.engine.calls import OK, Call
-from endcap_cli.loadtest.engine.grpc_caller import GrpcCaller
-from endcap_cli.loadtest.engine.http_caller import HttpCaller
 from endcap_cli.loadtest.engine.plan import ClosedLoop, FixedRate, Plan
 from endcap_cli.loadtest.engine.result import NOT_SENT, TIMED_OUT, WRONG_REPLY, Interval, Result
-from endcap_services.errors import PreconditionError
 
-CONNECT_SECONDS = 10.0
 #: How often deadlines, and a request to stop, are looked at.
 TICK_SECONDS = 0.02
 #: What the calls in flight get once a run is stopped.
 GRACE_SECONDS = 1.0
 SHORTEST_INTERVAL_SECONDS, MOST_INTERVALS = 0.25, 60
+#: `select` takes no descriptor from this number on.
+_SELECT_LIMIT = 1024
 
 
 def generate(plan: Plan, ready: Callable[[], float], stop: Callable[[], bool]) -> Result:
     """Calls `ready` once connected, which gives the `perf_counter` time at which to start."""
 
+    selector = _PreciseSelector()
+
     async def load() -> Result:
         generator = _Closed(plan, plan.mode) if isinstance(plan.mode, ClosedLoop) else _Scheduled(plan, plan.mode)
-        return await generator.run(ready, stop)
+        return await generator.run(ready, stop, lambda: selector.idle_seconds)
 
-    with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(_PreciseSelector())) as runner:
-        return runner.run(load())
+    # A collection that went through all that the process has loaded would show as latency.
+    gc.freeze()
+    try:
+        with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(selector)) as runner:
+            return runner.run(load())
+    finally:
+        gc.unfreeze()
 
 
 class _PreciseSelector(selectors.DefaultSelector):
     """epoll and uvloop sleep in whole milliseconds, which would add one to latencies that are a fraction of that."""
 
+    idle_seconds = 0.0
+
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        if timeout and timeout < 2 * TICK_SECONDS and self.fileno() < 1024:
+        began = perf_counter()
+        if timeout and self.fileno() < _SELECT_LIMIT:
             select.select([self], [], [], timeout)
             timeout = 0
-        return super().select(timeout)
+        events = super().select(timeout)
+        self.idle_seconds += perf_counter() - began
+        return events
 
 
 class _Generator(ABC):
@@ -50,9 +62,11 @@ class _Generator(ABC):
         self.plan = plan
         intervals = max(1, min(MOST_INTERVALS, int(plan.seconds / SHORTEST_INTERVAL_SECONDS)))
         self.result = Result(plan.seconds / intervals, [Interval() for _ in range(intervals)])
-        self.caller = (GrpcCaller if plan.target.protocol == "grpc" else HttpCaller)(plan, self.finish)
+        self.caller = caller_for(plan, self.finish)
         #: Oldest first.
         self.in_flight: dict[Call, None] = {}
+        #: Calls started or dropped so far.
+        self.made = 0
         self.timeout = plan.timeout
         self.start = self.measured_from = self.end = math.inf
         self._fault: BaseException | None = None
@@ -67,19 +81,21 @@ class _Generator(ABC):
     def has_calls_to_make(self) -> bool:
         return False
 
-    async def run(self, ready: Callable[[], float], stop: Callable[[], bool]) -> Result:
+    async def run(self, ready: Callable[[], float], stop: Callable[[], bool], idle: Callable[[], float]) -> Result:
         asyncio.get_running_loop().set_exception_handler(self._keep_fault)
         try:
-            await self._connect()
+            await self.caller.open()
             self.start = ready()
             self.measured_from = self.start + self.plan.warm_up
             self.end = self.measured_from + self.plan.seconds
             self.begin()
             await self._watch(stop, lambda: perf_counter() < min(self.measured_from, self.end))
-            began, cpu = perf_counter(), thread_time()
+            began, cpu_before, idle_before = perf_counter(), thread_time(), idle()
             await self._watch(stop, lambda: perf_counter() < self.end)
             self.result.seconds = min(self.plan.seconds, max(0, self.end - self.measured_from))
-            self.result.generator_cpu = (thread_time() - cpu) / max(perf_counter() - began, TICK_SECONDS)
+            if (elapsed := perf_counter() - began) > TICK_SECONDS:
+                self.result.generator_cpu = (thread_time() - cpu_before) / elapsed
+                self.result.generator_busy = 1 - (idle() - idle_before) / elapsed
             await self._watch(stop, lambda: bool(self.in_flight) or self.has_calls_to_make())
         finally:
             self.end = -math.inf
@@ -87,9 +103,14 @@ class _Generator(ABC):
             self.caller.close()
         return self.result
 
+    def next_number(self) -> int:
+        """The next call's place among those of all the processes."""
+        return self.made * self.plan.processes + self.plan.process
+
     def send(self, lane: int, due: float, now: float) -> None:
-        number = self.result.made * self.plan.processes + self.plan.process
-        self.result.made += 1
+        number = self.next_number()
+        self.made += 1
+        self.result.requests_used = number + 1
         call = Call(number % len(self.plan.requests), lane, due, now)
         self.in_flight[call] = None
         self.caller.send(call)
@@ -128,14 +149,6 @@ class _Generator(ABC):
         timeline = self.result.timeline
         return timeline[min(int((moment - self.measured_from) / self.result.interval_seconds), len(timeline) - 1)]
 
-    async def _connect(self) -> None:
-        try:
-            async with asyncio.timeout(CONNECT_SECONDS):
-                await self.caller.open()
-        except OSError as error:
-            reason = str(error) or f"no answer in {CONNECT_SECONDS:g} s"
-            raise PreconditionError(f"cannot connect to {self.plan.target.address}: {reason}") from None
-
     async def _watch(self, stop: Callable[[], bool], going_on: Callable[[], bool]) -> None:
         while going_on():
             await asyncio.sleep(TICK_SECONDS)
@@ -171,7 +184,7 @@ class _Closed(_Generator):
 
 
 class _Scheduled(_Generator):
-    """The calls that are waiting their turn are only the gap between the clock and `result.made`."""
+    """The calls that are waiting their turn are only the gap between the clock and `made`."""
 
     def __init__(self, plan: Plan, mode: FixedRate) -> None:
         super().__init__(plan)
@@ -194,7 +207,7 @@ class _Scheduled(_Generator):
         return self._next_due() < self.end
 
     def _next_due(self) -> float:
-        return self.start + (self.result.made * self.plan.processes + self.plan.process) / self._rate
+        return self.start + self.next_number() / self._rate
 
     def _send_due(self) -> None:
         now = perf_counter()
@@ -210,10 +223,10 @@ class _Scheduled(_Generator):
             if due >= self.measured_from:
                 self.result.lag.record(now - max(due, self._held_until), count)
             if expired:
-                self.result.made += count
+                self.made += count
                 self.record(due, now, NOT_SENT, f"still waiting its turn after {self.timeout:g} s", count)
             else:
-                self.send(self.result.made, due, now)
+                self.send(self.made, due, now)
 
     def _wake(self) -> None:
         self._alarm_set = False

@@ -52,7 +52,7 @@ class GrpcCaller(Caller):
         ]
         self._lanes = [GrpcConnection(self) for _ in range(plan.share(plan.connections))]
 
-    async def open(self) -> None:
+    async def connect_first(self) -> None:
         for connection in self._lanes:
             await self.connect(connection)
         for connection in self._lanes:

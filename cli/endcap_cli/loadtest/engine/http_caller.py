@@ -26,7 +26,7 @@ class HttpCaller(Caller):
         headers = [("host", self.authority), *self.authorization]
         self._headers = "".join(f"{name}: {value}\r\n" for name, value in headers).encode()
 
-    async def open(self) -> None:
+    async def connect_first(self) -> None:
         mode = self.plan.mode
         for _ in range(self.plan.share(mode.concurrency if isinstance(mode, ClosedLoop) else self.plan.connections)):
             self.idle.append(connection := HttpConnection(self))

@@ -69,8 +69,8 @@ class Plan:
     connections: int
     check: Check | None
     #: Of the run's calls, this process makes numbers `process`, `process + processes` and so on.
-    process: int
-    processes: int
+    process: int = 0
+    processes: int = 1
 
     def share(self, total: int) -> int:
         """This process's part of something that all of them divide."""

@@ -61,18 +61,19 @@ class Interval:
     latency: Durations = field(default_factory=lambda: Durations(digits=2))
 
 
-@dataclass
+@dataclass(eq=False)
 class Result:
-    """All but `sent` and `made` leave out the calls that were due in the warm-up."""
+    """All but `sent` and `requests_used` leave out the calls that were due in the warm-up."""
 
     interval_seconds: float
     timeline: list[Interval]
     #: The measured time, which is less than was asked for if the run was stopped.
     seconds: float = 0.0
     stopped: bool = False
-    #: Calls that went to the server, and those plus the ones that never could.
+    #: Calls that went to the server.
     sent: int = 0
-    made: int = 0
+    #: How far it went through the list of requests, counting each time round.
+    requests_used: int = 0
     ok: int = 0
     #: Failed calls by status, and the first message that came with each.
     errors: Counter[str] = field(default_factory=Counter)
@@ -83,6 +84,8 @@ class Result:
     lag: Durations = field(default_factory=Durations)
     #: The share of a core that the busiest generator process used.
     generator_cpu: float = 0.0
+    #: The share of the time in which it had work to do. That is more if it had to wait for a core.
+    generator_busy: float = 0.0
 
     @property
     def calls(self) -> int:
@@ -102,6 +105,8 @@ class Result:
         """Why these figures may show the generator's limit and not the server's. Empty if they do not."""
         if self.generator_cpu > BUSY:
             return f"it used {self.generator_cpu:.0%} of a core"
+        if self.generator_busy > BUSY:
+            return f"it was busy or waiting for a core {self.generator_busy:.0%} of the time"
         lag = self.lag.percentile_ms(99) or 0
         if lag > max(TOLERABLE_LAG_MS, (self.latency.percentile_ms(99) or 0) / 2):
             return f"it started one call in a hundred {lag:.1f} ms late or more"
@@ -112,13 +117,14 @@ class Result:
         self.seconds = max(self.seconds, other.seconds)
         self.stopped |= other.stopped
         self.sent += other.sent
-        self.made += other.made
+        self.requests_used = max(self.requests_used, other.requests_used)
         self.ok += other.ok
         self.errors += other.errors
         self.error_messages = other.error_messages | self.error_messages
         self.latency.add(other.latency)
         self.lag.add(other.lag)
         self.generator_cpu = max(self.generator_cpu, other.generator_cpu)
+        self.generator_busy = max(self.generator_busy, other.generator_busy)
         for ours, theirs in zip(self.timeline, other.timeline, strict=True):
             ours.replies += theirs.replies
             ours.errors += theirs.errors

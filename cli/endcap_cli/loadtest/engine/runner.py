@@ -26,12 +26,13 @@ def run(
     connections: int = 16,
     processes: int = 1,
     check: Check | None = None,
+    started: Callable[[], object] = lambda: None,
     stop: Callable[[], bool] = lambda: False,
 ) -> Result:
     """Send `requests` to `path` in order, and round again, for `warm_up` and then `seconds`.
 
     `connections` and the mode's figures are totals over all `processes`. With several, `check` must be picklable.
-    Once `stop` returns true, the run ends and gives what it has.
+    `started` is called as the warm-up begins. Once `stop` returns true, the run ends and gives what it has.
     """
     if not requests:
         raise InvalidArgumentError("requests", "there are none to send")
@@ -41,10 +42,15 @@ def run(
         Plan(target, path, requests, mode, seconds, warm_up, timeout, connections, check, process, processes)
         for process in range(processes)
     ]
-    return generate(plans[0], time.perf_counter, stop) if processes == 1 else _run_shared(plans, stop)
+
+    def ready() -> float:
+        started()
+        return time.perf_counter()
+
+    return generate(plans[0], ready, stop) if processes == 1 else _run_shared(plans, ready, stop)
 
 
-def _run_shared(plans: Sequence[Plan], stop: Callable[[], bool]) -> Result:
+def _run_shared(plans: Sequence[Plan], ready: Callable[[], float], stop: Callable[[], bool]) -> Result:
     """Each process says when it is connected, gets the time to start, and sends its result. One word more stops it."""
     context, pipes = multiprocessing.get_context("spawn"), []
     with ExitStack() as stack:
@@ -58,7 +64,7 @@ def _run_shared(plans: Sequence[Plan], stop: Callable[[], bool]) -> Result:
             pipes.append(stack.enter_context(ours))
         for pipe in pipes:
             _receive(pipe)
-        _tell(pipes, time.perf_counter())
+        _tell(pipes, ready())
         while not all(pipe.poll() for pipe in pipes):
             time.sleep(TICK_SECONDS)
             if stop():
