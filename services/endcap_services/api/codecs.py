@@ -4,9 +4,10 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, cast
 
-from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 
+from endcap_services.api.json_messages import as_dict as as_dict
+from endcap_services.api.json_messages import from_json, to_json
 from endcap_services.errors import InvalidArgumentError
 
 MAX_MESSAGE_BYTES = 4 * 2**20
@@ -24,26 +25,6 @@ def _from_protobuf(data: bytes, message_type: type[Message]) -> Message:
         return message_type.FromString(data)
     except DecodeError:
         raise InvalidArgumentError("request", f"is not a valid {message_type.__name__}") from None
-
-
-def _from_json(data: bytes, message_type: type[Message]) -> Message:
-    if not data.lstrip().startswith(b"{"):
-        raise InvalidArgumentError("request", "must be a JSON object")
-    try:
-        return json_format.Parse(data, message_type())
-    except (json_format.ParseError, UnicodeError) as error:
-        raise InvalidArgumentError("request", str(error).partition("\n")[0][:300]) from None
-
-
-def as_dict(message: Message) -> dict[str, Any]:
-    """The message as JSON values, under the proto's own field names and with its defaults written out."""
-    return json_format.MessageToDict(
-        message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
-    )
-
-
-def _to_json(message: Message) -> bytes:
-    return json.dumps(as_dict(message), separators=(",", ":")).encode()
 
 
 def query_as_json(pairs: Iterable[tuple[str, str]], message_type: type[Message]) -> bytes:
@@ -71,10 +52,10 @@ def _protobuf_with_id(reply: bytes, identifier: bytes) -> bytes:
 
 
 def _json_with_id(reply: bytes, identifier: bytes) -> bytes:
-    """The last such key is the outer reply's own, as unset fields are written after those that are set."""
+    """The last such key is the outer reply's own, as it is the reply's last field."""
     before, _, after = reply.rpartition(b'"recommendation_id":""')
     return b'%b"recommendation_id":"%b"%b' % (before, identifier, after)
 
 
 PROTOBUF = Codec(_from_protobuf, lambda message: message.SerializeToString(), _protobuf_with_id)
-JSON = Codec(_from_json, _to_json, _json_with_id)
+JSON = Codec(from_json, to_json, _json_with_id)

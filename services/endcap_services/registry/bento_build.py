@@ -15,7 +15,7 @@ from endcap_services.startup import import_lightgbm_alone
 
 #: Endcap itself is on no package index, so a Bento carries the source that it runs and needs only these, and
 #: any that its model lists as "requirements".
-REQUIREMENTS = ("lightgbm", "numpy", "protobuf", "scipy")
+REQUIREMENTS = ("lightgbm", "numpy", "orjson", "protobuf", "scipy")
 CARRIED_SOURCE = {
     endcap: ("__init__.py", "v1/__init__.py", "v1/*_pb2.py"),
     endcap_services: ("*.py", "api/**/*.py", "predictors/**/*.py"),
