@@ -8,6 +8,7 @@ import click
 
 from endcap_cli.families.bundles import learning_options
 from endcap_cli.options import reader_options
+from endcap_cli.reports import print_inputs
 from endcap_cli.terminal import print_table, progress
 from endcap_training.bundles.options import METHOD_NAMES, SINGLE_METHODS, SPLITS
 
@@ -75,6 +76,7 @@ def evaluate(
     trainer = BundleTrainer(progress=progress(), **options)
     sales = trainer.read(reader)
     reader.check_column_choices()
+    print_inputs(reader.accounts(), err=True)
     if "all" in methods:
         methods = (*(name for name in methods if name != "all"), "auto", *SINGLE_METHODS)
     parts = list(folds(sales.lines, split, ratios, count or DEFAULT_FOLDS, trainer.seed))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from endcap_cli.options import FILE, json_option, reader_options, registry_option
-from endcap_cli.reports import as_dict, print_json
+from endcap_cli.reports import as_dict, print_inputs, print_json
 from endcap_cli.terminal import print_table
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ def forecast_error(sales: Path, version: str, as_json: bool, reader: "Reader", r
     from endcap_training.forecast.actuals import score_sales
 
     scores = score_sales(registry, reader, sales, version)
+    print_inputs(reader.accounts(), err=True)
     if as_json:
         print_json(list(map(as_dict, scores)))
         return

@@ -29,7 +29,9 @@ train_options = stack(
 )
 
 predict_options = stack(
-    click.option("--input", "questions", type=FILE, required=True, help="The file of questions."),
+    click.option(
+        "--input", "questions", type=FILE, required=True, help="The questions: a file, a folder or a pattern."
+    ),
     click.option("--output", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The CSV to write."),
     click.option("--version", default="production", help="The model version or alias that answers."),
     reader_options,
@@ -53,9 +55,10 @@ def run_training(
     if (overrides.waive or overrides.force) and not promote:
         raise click.UsageError("--waive and --force go with --promote.")
     start = now()
-    version = train(trainer_type(progress=progress(), **options), home, reader, if_changed=if_changed)
+    version = train(
+        trainer_type(progress=progress(), **options), home, reader, if_changed=if_changed, on_read=print_inputs
+    )
     if is_new := version.created_at >= start:
-        print_inputs(version.manifest)
         print_scores(version.manifest)
         click.echo(f"\nRegistered {version.name} version {version.number}, as the Bento {version.tag}.")
     else:
@@ -80,8 +83,6 @@ def _promoted(version: "Version", home: Path, overrides: "Overrides", is_new: bo
 def run_task(task: "Task", home: Path, questions: Path, output: Path, **options: Any) -> None:
     from endcap_training.batch import predict_file
 
-    if output.resolve() == questions.resolve():
-        raise click.BadParameter("it is the input file, which would be lost", param_hint="--output")
     import_lightgbm_alone()
     rows = predict_file(task, home, questions, output, **options)
     click.echo(f"Wrote {rows:,} rows to {plain(output)}", err=True)

@@ -6,6 +6,7 @@ import sys
 import click
 
 from endcap_cli.catalog import catalog
+from endcap_cli.check import check
 from endcap_cli.demo import demo
 from endcap_cli.evaluate import evaluate
 from endcap_cli.exits import status_of
@@ -35,6 +36,7 @@ for family in family_commands():
         predict.add_command(task)
 for command in (
     demo,
+    check,
     train,
     evaluate,
     predict,

@@ -13,7 +13,7 @@ from endcap_services.startup import import_lightgbm_alone
 
 Command = Callable[..., None]
 
-#: The reader explains a missing file, in the same words for every command.
+#: A file, a folder or a pattern. The reader explains a missing one, in the same words for every command.
 FILE = click.Path(path_type=Path, readable=False)
 
 home_option = click.option(
@@ -48,12 +48,22 @@ def reader_options(command: Command) -> Command:
     @click.option("--encoding", default="utf-8", callback=_encoding, help="The encoding of text files.")
     @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read dates such as 01/02/2024.")
     @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, for numbers such as 1,234.")
+    @click.option(
+        "--overlap",
+        type=click.Choice(["once", "add"]),
+        help="Whether rows that several files share count once, or add up.  [default: by the files]",
+    )
     @functools.wraps(command)
-    def with_reader(column: dict[str, str], encoding: str, date_order: str, decimal: str, **others: Any) -> None:
+    def with_reader(
+        column: dict[str, str], encoding: str, date_order: str, decimal: str, overlap: str, **others: Any
+    ) -> None:
         from endcap_training.data.reader import Reader
 
-        command(reader=Reader(column, encoding, date_order, decimal), **others)
+        command(reader=Reader(column, encoding, date_order, decimal, overlap), **others)
 
+    # A command's parameters are collected last first, and this one has to follow any argument of its own.
+    extra = click.Argument(["extra"], nargs=-1, metavar="", expose_value=False, callback=_no_extra)
+    with_reader.__click_params__.insert(0, extra)  # type: ignore[attr-defined]
     return with_reader
 
 
@@ -105,6 +115,14 @@ def _columns(_context: click.Context, _option: click.Parameter, values: tuple[st
     if not all(role and name for role, _, name in parts):
         raise click.BadParameter("write it as ROLE=NAME, such as item=ProductCode")
     return {role.strip().lower(): name for role, _, name in parts}
+
+
+def _no_extra(_context: click.Context, _argument: click.Parameter, values: tuple[str, ...]) -> None:
+    if values:
+        raise click.UsageError(
+            f"Got the extra argument {values[0]!r}. For several files, give their folder, "
+            "or a pattern in quotes, such as 'exports/*.csv'."
+        )
 
 
 def _encoding(_context: click.Context, _option: click.Parameter, name: str) -> str:

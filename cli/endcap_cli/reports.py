@@ -16,19 +16,27 @@ if TYPE_CHECKING:
     from endcap_services.registry.records import Version
 
 
-def print_inputs(manifest: "Manifest") -> None:
-    for file in manifest.inputs:
-        click.echo(plain(f"{file['file']}: kept {file['rows_kept']:,} of {file['rows_read']:,} rows"))
-        click.echo(plain("  columns: " + ", ".join(f"{role}={header}" for role, header in file["columns"].items())))
+def print_inputs(inputs: Sequence[dict[str, Any]], *, err: bool = False) -> None:
+    """Takes the accounts of tables. Those in early manifests have no files, period or notes."""
+    for file in inputs:
+        several = file.get("files", 1) > 1
+        count = f" in {file['files']:,} files" if several else ""
+        lines = [
+            f"{file['file']}: kept {file['rows_kept']:,} of {file['rows_read']:,} rows{count}",
+            "  columns: " + ", ".join(f"{role}={header}" for role, header in file["columns"].items()),
+        ]
+        if file.get("period"):
+            lines.append("  period: " + " to ".join(file["period"]))
         for drop in file["dropped"]:
-            click.echo(
-                plain(f"  dropped {drop['rows']:,} {drop['reason']} (lines {', '.join(map(str, drop['lines']))})")
-            )
-    if manifest.data_end_date:
-        click.echo(f"The data runs from {manifest.data_start_date} to {manifest.data_end_date}.")
+            places = map("{}:{}".format, drop["files"], drop["lines"]) if several else map(str, drop["lines"])
+            lines.append(f"  dropped {drop['rows']:,} {drop['reason']} (lines {', '.join(places)})")
+        lines += (f"  note: {note}" for note in file.get("notes", ()))
+        click.echo("\n".join(map(plain, lines)), err=err)
 
 
 def print_scores(manifest: "Manifest") -> None:
+    if manifest.data_end_date:
+        click.echo(f"The data runs from {manifest.data_start_date} to {manifest.data_end_date}.")
     click.echo(f"\nScored on {manifest.held_out}, by a model that had not seen that data:")
     rows = [(s.metric, f"{s.value:.4f}", f"{s.baseline_value:.4f}", s.baseline) for s in manifest.scores]
     print_table(["Measure", "Model", "Baseline", ""], rows)

@@ -1,17 +1,12 @@
 """Progress and tables. Whatever comes from a user's file is shown as text, never as markup or escapes."""
 
-import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 
 import click
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-
-
-def plain(value: object) -> str:
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(value))
+from endcap_services.text import plain as plain
 
 
 def progress() -> Callable[[str], None]:

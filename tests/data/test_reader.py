@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from endcap_services.errors import DataError, InvalidArgumentError
 from endcap_services.predictors.ids import canonical_id
-from endcap_training.data.numbers import parse_numbers
+from endcap_training.data.numbers import DECIMAL_MARK, decimal_evidence, parse_numbers
 from endcap_training.data.reader import Reader
-from endcap_training.data.roles import CUSTOMER, ITEM, NAME, PRICE, TIME
-from endcap_training.data.times import parse_times
+from endcap_training.data.roles import CUSTOMER, ITEM, NAME, PRICE, QUANTITY, TIME
+from endcap_training.data.times import DATE_ORDER, date_order_evidence, parse_times
 from endcap_training.data.writer import write_csv
 
 ROLES = (ITEM, NAME, PRICE, TIME, CUSTOMER.optional())
@@ -65,6 +65,11 @@ FORMS = {
     "epoch": swapped("2024-03-01 09:05:00", "1709283900", "2024-03-25 18:00:00", "1711389600000"),
     "spreadsheet day numbers": swapped("2024-03-01 09:05:00", "45352.3784722", "2024-03-25 18:00:00", "45376.75"),
     "full-width digits": swapped("1234.5", "１２３４．５", "2024-03-25", "２０２４／０３／２５"),
+    "a midnight beside the time": swapped("date", "date,time", " 09", " 00:00:00,09", " 18", " 00:00,1899-12-31 18"),
+    "local currencies": swapped(",", ";", '"Café; large"', "Café, large", "1234.5", "1 234,50 zł", ";2;", ";Fr. 2.-;"),
+    "ids kept as text": swapped("007", '="007"', "18:00:00,", "18:00:00,NA"),
+    "spaces after commas": swapped(',"', ', "', ",2", ", 2"),
+    "files joined together": swapped("\n12", "\n\ufeffitem_id,description,price,date,customer_id\n12"),
     "date and time apart": swapped("date", "date,time", " 09", ",09", " 18", ",18"),
 }
 
@@ -87,6 +92,8 @@ def test_gzip_and_parquet_give_the_same_table(read, tmp_path):
         (CLEAN.encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
         (swapped("2024-03-01", "01/03/2024"), "--date-order", {"date_order": "dmy"}),
+        (CLEAN.encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}),
+        (swapped("2024-03-01", "01.03.2024"), "--date-order", {"date_order": "dmy"}),
         (swapped("item_id", "Artikel"), "--column item=NAME", {"columns": {"item": "ARTIKEL"}}),
     ],
 )
@@ -112,14 +119,42 @@ def test_a_column_choice_that_does_nothing_is_refused(read, columns, message):
         read(CLEAN, columns=columns)
 
 
+def test_one_column_settles_the_decimal_mark_of_another(tmp_path):
+    (tmp_path / "file.csv").write_text("price;quantity\n2,55;1.200\n")
+    assert Reader().read(tmp_path / "file.csv", [PRICE, QUANTITY]).frame.drop("line").rows() == [(2.55, 1200)]
+
+
+def test_a_stored_number_is_not_read_by_the_mark_of_the_text_beside_it(tmp_path):
+    (tmp_path / "file.jsonl").write_text('{"price": 1.234}\n{"price": "1.234"}\n{"price": "2,50"}\n{"price": 1e-7}')
+    assert Reader().read(tmp_path / "file.jsonl", [PRICE]).frame["price"].to_list() == [1.234, 1234, 2.5, 1e-7]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "role"),
+    [
+        ("12,", "5.01E+12,", "item"),
+        ("12,", "x" * 129 + ",", "item"),
+        ("12,", "1\x1b2,", "item"),
+        ("18:00:00", "18:75:00", "time"),
+        ("2024-03-25", "2024-02-30", "time"),
+        ("2024-03-25", "2099-12-31", "time"),
+        (",2,", ",inf,", "price"),
+        (",2,", ",1.2.3,", "price"),
+    ],
+)
+def test_a_cell_that_would_mislead_is_unreadable(read, old, new, role):
+    ((reason, (_, lines)),) = read(swapped(old, new) + CLEAN.partition("\n")[2] * 5).dropped.items()
+    assert (reason.partition(",")[0], lines) == (f"unreadable: bad {role}", [3])
+
+
 def test_every_row_is_accounted_for(read):
     bad = ",Mug,2,2024-03-25,\n1,Mug,two,2024-03-25,\n1,Mug,2,1900-01-01,\n1,Mug,2,2024-03-25,,extra\n\n"
     account = read(CLEAN + bad + "1,Mug,2,2024-03-25,\n" * 20).account()
     assert (account["rows_read"], account["rows_kept"]) == (27, 22)
     assert {drop["reason"]: drop["lines"] for drop in account["dropped"]} == {
         "with no item": [4],
-        "unreadable: bad price": [5],
-        "unreadable: bad time": [6],
+        "unreadable: bad price, not a number": [5],
+        "unreadable: bad time, not a date from 1971 to 2098": [6],
         "unreadable: more cells than the header has": [7],
         "empty": [8],
     }
@@ -129,9 +164,11 @@ def test_every_row_is_accounted_for(read):
     ("content", "name", "message"),
     [
         (CLEAN + "1,Mug,two,2024-03-25,\n" * 2, "file.csv", "too much of"),
-        (CLEAN + '1,7" plate,2,2024-03-25,\n' + CLEAN, "file.csv", "quotation mark"),
+        (CLEAN + ",Mug,2,2024-03-25,\n" * 3, "file.csv", "too much of"),
         (gzip.compress(CLEAN.encode())[:-9], "file.csv.gz", "cannot read"),
-        (CLEAN, "file.parquet", "cannot read"),
+        ("PAR1" + CLEAN, "file.parquet", "cannot read"),
+        (b"PK\3\4" + CLEAN.encode(), "file.xlsx", "cannot read"),
+        (b"\xd0\xcf\x11\xe0" + CLEAN.encode(), "file.xls", "cannot read"),
     ],
 )
 def test_a_broken_file_is_refused(read, content, name, message):
@@ -142,16 +179,30 @@ def test_a_broken_file_is_refused(read, content, name, message):
 @given(st.lists(st.integers(-(10**11), 10**11), min_size=1), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_amounts_in_any_notation_are_read_exactly(cents, marks):
     cells = [f"{amount / 100:,.2f}".translate(str.maketrans(",.", marks)) for amount in cents]
-    assert parse_numbers(pl.Series(cells), None, ";").to_list() == [amount / 100 for amount in cents]
+    evidence = decimal_evidence(pl.Series(cells), ";")
+    assert parse_numbers(pl.Series(cells), DECIMAL_MARK.settle(evidence, evidence)).to_list() == [
+        amount / 100 for amount in cents
+    ]
 
 
 @given(
     st.lists(st.datetimes(datetime(1975, 1, 1), datetime(2060, 1, 1)), min_size=1),
-    st.sampled_from(["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d-%m-%y %H:%M", "%Y-%m-%dT%H:%M", "%d %b %Y %H:%M"]),
+    st.sampled_from(
+        [
+            "%d/%m/%Y %H:%M",
+            "%m/%d/%Y %I:%M %p",
+            "%d-%m-%y %H:%M",
+            "%a, %m.%d.%Y %H:%M",
+            "%Y-%m-%dT%H:%M",
+            "%d %b %Y %H:%M",
+        ]
+    ),
 )
 def test_times_are_read_exactly_or_not_at_all(times, form):
+    cells = pl.Series([time.strftime(form) for time in times])
+    evidence = date_order_evidence(cells)
     try:
-        parsed = parse_times(pl.Series([time.strftime(form) for time in times]), None)
+        parsed = parse_times(cells, DATE_ORDER.settle(evidence, evidence))
     except DataError:
         assert all(time.day <= 12 for time in times)
     else:

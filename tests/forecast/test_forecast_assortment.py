@@ -32,7 +32,8 @@ def test_an_items_record_gives_its_status(tmp_path, record, status):
     ("record", "is_open"),
     [
         pytest.param("11111111", True, id="always"),
-        pytest.param("11111110", False, id="closed"),
+        pytest.param("11111110", True, id="its upload is late"),
+        pytest.param("11111100", False, id="closed"),
         pytest.param("00000001", True, id="just opened"),
         pytest.param("11111101", True, id="shut for a month"),
         pytest.param("11000011", True, id="reopened"),

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from endcap_services.errors import DataError, InvalidArgumentError
+from endcap_training.data.lines import MAX_LINE_CHARACTERS
 from endcap_training.data.reader import Reader
-from endcap_training.data.records import MAX_KEYS, MAX_LINE_CHARACTERS, parse_record
+from endcap_training.data.records import MAX_KEYS, parse_record
 from endcap_training.visits.reading import read_log
 from tests.visits import logs
 
@@ -90,7 +91,7 @@ def test_code_in_a_line_is_not_run(tmp_path):
     log, table = read(tmp_path / "train.json", "\n".join([*map(python2, RECORDS), code]))
     assert not mark.exists()
     assert len(log) == len(RECORDS)
-    assert table.dropped == {"unreadable: not a JSON object or a Python dictionary": (1, [13])}
+    assert table.dropped == {"unreadable: not a JSON object or a Python dictionary of at most 32 levels": (1, [13])}
 
 
 def test_each_dropped_row_has_its_rule_and_the_counts_add_up(tmp_path):
@@ -110,9 +111,9 @@ def test_each_dropped_row_has_its_rule_and_the_counts_add_up(tmp_path):
         "with no business": (1, [64]),
         "with no user": (1, [65]),
         "with a rating outside 1 to 5": (1, [66]),
-        "unreadable: bad rating": (1, [67]),
+        "unreadable: bad rating, not a number": (1, [67]),
         "empty": (1, [68]),
-        "unreadable: not a JSON object or a Python dictionary": (2, [69, 70]),
+        "unreadable: not a JSON object or a Python dictionary of at most 32 levels": (2, [69, 70]),
     }
     assert table.rows_read == 70 == len(log) + sum(count for count, _ in table.dropped.values())
     assert log.frame.filter(user=log.user_ids.row("U0"))["rating"].to_list() == [4]
@@ -175,7 +176,7 @@ def test_any_line_is_a_record_or_is_refused(line):
 
 
 @pytest.mark.parametrize(
-    "value", ["[" * 50_000, "[" * 900 + "]" * 900, "-" * 50_000 + "1", "9" * 9_000, "'" * 9_001], ids=range(5)
+    "value", ["[" * 50_000, "[" * 32 + "]" * 32, "-" * 50_000 + "1", "9" * 9_000, "'" * 9_001], ids=range(5)
 )
 def test_deep_or_huge_values_are_refused(value):
     assert parse_record(f"{{'a': {value}}}") is None

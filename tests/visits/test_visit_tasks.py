@@ -66,7 +66,7 @@ def test_no_questions_give_a_header(predict, task):
 @pytest.mark.parametrize(
     ("task", "questions", "options", "message"),
     [
-        ("visits", "userID-businessID,prediction\nU0-B8\nU-0-B8\n", [], r"one hyphen \(first at line 3\)"),
+        ("visits", "userID-businessID,prediction\nU0-B8\nU0B8\n", [], r"a hyphen \(first at line 3\)"),
         ("visits", "user_id,business_id\nU0,\n", [], "with no business"),
         ("visits", "user_id,business_id\nU0,B0,x\n", [], "more cells than the header"),
         ("visits", "user_id,business_id\nU0,B0\n", ["--base-rate", "nan"], "above 0 and below 1"),

@@ -1,20 +1,24 @@
 """Answers a file of questions with a registered model, for every `endcap predict` task."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from endcap_services.errors import InvalidArgumentError
 from endcap_services.registry.records import PRODUCTION
 from endcap_services.registry.registry import Registry
+from endcap_training.data.questions import Questions
 from endcap_training.data.reader import Reader
 from endcap_training.data.roles import Role
-from endcap_training.data.table import Table
+from endcap_training.data.sources import covers
 from endcap_training.data.writer import write_csv
 
-CHUNK_ROWS = 50_000
+
+def _as_given(questions: Questions) -> Iterable[pl.DataFrame]:
+    return questions.parts
 
 
 @dataclass(frozen=True)
@@ -22,8 +26,17 @@ class Task:
     family: str
     #: The columns of the question file.
     roles: tuple[Role, ...]
-    #: (the family's Api, the questions, the task's options) → the answers in parts, of which there is at least one.
-    answer: Callable[..., Iterator[pl.DataFrame]]
+    #: (the family's Api, a chunk of questions, the file's header by role, the task's options) → their answers.
+    answer: Callable[..., pl.DataFrame]
+    chunk_rows: int = 50_000
+    #: Checks the file as a whole, and gives a row for each question.
+    arrange: Callable[[Questions], Iterable[pl.DataFrame]] = _as_given
+
+    def chunks(self, questions: Questions) -> Iterator[pl.DataFrame]:
+        """No rows give one empty chunk, so that the answer still has a header."""
+        for part in self.arrange(questions):
+            for start in range(0, max(part.height, 1), self.chunk_rows):
+                yield part.slice(start, self.chunk_rows)
 
 
 def predict_file(
@@ -37,17 +50,14 @@ def predict_file(
     **options: Any,
 ) -> int:
     """Write the answers to `output` as CSV, and return how many rows they have."""
+    if covers(questions, output):
+        raise InvalidArgumentError("--output", "it would replace the input, or be read as part of it next time")
+    if output.exists() and not output.is_file():
+        raise InvalidArgumentError("--output", "must be an ordinary file, as it is written whole or not at all")
     reader = reader or Reader()
     registry = Registry(home)
     chosen = registry.get(task.family, version)
-    table = reader.read_questions(questions, task.roles)
+    asked = reader.read_questions(questions, task.roles)
     reader.check_column_choices()
-    api = registry.load(chosen, registry.live_resources())
-    return write_csv(task.answer(api, table, **options), output)
-
-
-def chunks(questions: Table | pl.DataFrame, rows: int = CHUNK_ROWS) -> Iterator[pl.DataFrame]:
-    """The rows in parts. No rows give one empty part, so that the answer still has a header."""
-    frame = questions.frame if isinstance(questions, Table) else questions
-    for start in range(0, max(frame.height, 1), rows):
-        yield frame.slice(start, rows)
+    api, columns = registry.load(chosen, registry.live_resources()), asked.table.columns
+    return write_csv((task.answer(api, chunk, columns, **options) for chunk in task.chunks(asked)), output)

@@ -1,6 +1,7 @@
 """Read → evaluate → refit → package → register, for every model family."""
 
 import json
+from collections.abc import Callable
 from dataclasses import fields, replace
 from importlib.metadata import version as installed_version
 from pathlib import Path
@@ -17,10 +18,18 @@ from endcap_training.trainer import Split, Trainer, silent
 LIBRARIES = ("endcap", "bentoml", "gensim", "implicit", "lightgbm", "numpy", "polars", "scikit-learn", "scipy")
 
 
-def train(trainer: Trainer[Any, Any], home: Path, reader: Reader | None = None, *, if_changed: bool = False) -> Version:
+def train(
+    trainer: Trainer[Any, Any],
+    home: Path,
+    reader: Reader | None = None,
+    *,
+    if_changed: bool = False,
+    on_read: Callable[[list[dict[str, Any]]], None] | None = None,
+) -> Version:
     """Train a model and register it under `home`. Bad input raises DataError, and registers nothing.
 
-    With `if_changed`, a version that has the same rows and options is returned in place of a new one.
+    With `if_changed`, a version that has the same rows and options is returned in place of a new one. `on_read` gets
+    the account of each input before anything is fitted.
     """
     registry = Registry(home)
     registry.erasures.refresh()
@@ -30,6 +39,9 @@ def train(trainer: Trainer[Any, Any], home: Path, reader: Reader | None = None, 
     trainer.progress("Reading")
     data = trainer.read(reader)
     reader.check_column_choices()
+    inputs = reader.accounts()
+    if on_read:
+        on_read(inputs)
     fingerprint, parameters, stored = reader.fingerprint(), _options_of(trainer), registry.versions(trainer.family)
     for version in reversed(stored) if if_changed else ():
         if (version.manifest.data_fingerprint, version.manifest.parameters) == (fingerprint, parameters):
@@ -60,7 +72,7 @@ def train(trainer: Trainer[Any, Any], home: Path, reader: Reader | None = None, 
             data_fingerprint=fingerprint,
             data_start_date=str(start),
             data_end_date=str(end),
-            inputs=[table.account() for table in reader.tables],
+            inputs=inputs,
             held_out=held_out,
             scores=scores,
             rival_recipe=rival.recipe if rival and rival_score else None,

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from datetime import date
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
-import polars as pl
-
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.manifest import Score
 from endcap_training.data.reader import Reader
@@ -28,12 +26,6 @@ class Split(NamedTuple, Generic[Data]):
 
 def silent(_: str) -> None:
     """Progress that shows nothing."""
-
-
-def days_spanned(times: pl.Series) -> tuple[date, date] | None:
-    """The first and last day in a column of times, or None if it has none."""
-    days = times.drop_nulls().dt.date().unique().sort()
-    return (days[0], days[-1]) if len(days) else None
 
 
 @dataclass(kw_only=True)

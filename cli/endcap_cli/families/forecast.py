@@ -25,6 +25,13 @@ if TYPE_CHECKING:
 @click.option("--plans", type=FILE, help="Planned prices and promotions, past and coming.")
 @click.option("--period", "unit", type=click.Choice(["month", "week"]), default="month", help="What to total by.")
 @click.option("--through", type=click.DateTime(["%Y-%m-%d"]), help="The last day that the sales cover in full.")
+@click.option(
+    "--closed-shop",
+    "closed_shops",
+    multiple=True,
+    metavar="ID",
+    help="A shop that has closed, and whose upload is not just late.",
+)
 @click.option("--clip", type=click.FloatRange(0, min_open=True), help="Cap each period's units for a shop and item.")
 @click.option("--tune", type=click.IntRange(0), default=0, metavar="TRIALS", help="Tune LightGBM with Optuna.")
 @click.option(

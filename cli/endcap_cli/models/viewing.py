@@ -55,7 +55,7 @@ def show(name: str, version: str, as_json: bool, registry: "Registry") -> None:
     for fact, value in _facts(found.to_message()).items():
         if value:
             click.echo(plain(f"  {fact}: {value}"))
-    print_inputs(found.manifest)
+    print_inputs(found.manifest.inputs)
     print_scores(found.manifest)
 
 

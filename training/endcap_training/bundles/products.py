@@ -37,7 +37,7 @@ def read_catalog(reader: Reader, path: Path) -> Table:
         "with a negative cost": table.frame.filter(pl.col("cost") < 0),
     }.items():
         if len(rows):
-            raise DataError(f"{path} lists product {rows['item'][0]} {problem} (line {rows['line'][0]})")
+            raise DataError(f"{path} lists product {rows['item'][0]} {problem} ({table.place(rows['line'][0])})")
     return table
 
 

@@ -24,8 +24,9 @@ from endcap_training.bundles.transactions import read_transactions
 from endcap_training.bundles.tuning import meanings_help, tune
 from endcap_training.data.ids import index_of
 from endcap_training.data.reader import Reader
+from endcap_training.data.table import days_spanned
 from endcap_training.encoders import load_encoder
-from endcap_training.trainer import Split, Trainer, days_spanned
+from endcap_training.trainer import Split, Trainer
 
 
 class Sales(NamedTuple):

@@ -9,17 +9,13 @@ from endcap_training.bundles.cancellations import drop_cancelled
 from endcap_training.bundles.charges import find_charges
 from endcap_training.bundles.spellings import merge_spellings
 from endcap_training.data.reader import Reader
-from endcap_training.data.roles import CATEGORY, CUSTOMER, ITEM, NAME, PRICE, QUANTITY, TIME, Kind, Role
+from endcap_training.data.roles import CATEGORY, CUSTOMER, ITEM, NAME, ORDER, PRICE, QUANTITY, TIME, Kind, Role
 from endcap_training.data.table import Table
 
-ORDER = Role(
-    "order",
-    Kind.ID,
-    "order_id invoice_no invoice_id invoice_number transaction_id transaction_no basket_id receipt_id order_no "
-    "order_number bill_no invoice order transaction basket receipt",
-)
 STATUS = Role("status", Kind.TEXT, "order_status financial_status line_status status")
 ROLES = (ORDER, ITEM, *(role.optional() for role in (TIME, CUSTOMER, NAME, CATEGORY, QUANTITY, PRICE, STATUS)))
+#: For learning prices, which a price list with no orders can teach too.
+PRICED_ROLES = (ITEM, NAME, PRICE, *(role.optional() for role in ROLES if role.name not in ("item", "name", "price")))
 COLUMNS = ("order", "item", "time", "customer", "name", "category", "quantity", "price")
 
 #: An order of more products is a stock transfer or a placeholder number, and its pairs would swamp all the others.

@@ -1,24 +1,40 @@
 """The one reader of every training and prediction input."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from endcap_services.errors import DataError, InvalidArgumentError
 from endcap_services.predictors.ids import CONTROL_CHARACTER, MAX_ID_BYTES, SPREADSHEET_NUMBER
-from endcap_training.data.formats import FAULT, LINE, Cells, read_cells
-from endcap_training.data.numbers import parse_numbers
-from endcap_training.data.roles import CLOCK, PERSONAL_ROLES, Kind, Role, match_columns, same_header
+from endcap_training.data.intake import Intake, sheets_of
+from endcap_training.data.notation import Evidence
+from endcap_training.data.numbers import DECIMAL_MARK, decimal_evidence, parse_numbers
+from endcap_training.data.overlaps import drop_overlaps
+from endcap_training.data.questions import Questions
+from endcap_training.data.roles import CLOCK, PERSONAL_ROLES, Kind, Role, header_score, same_header
+from endcap_training.data.spool import Spool
 from endcap_training.data.table import Table
-from endcap_training.data.times import YEARS, parse_times
+from endcap_training.data.times import DATE_ORDER, YEARS, date_order_evidence, parse_times
 
 #: Past this share of unreadable rows, a file is taken to be misread and is refused.
 MAX_UNREADABLE = 0.2
-#: How databases and spreadsheets write a cell with no value.
-_NO_VALUE = ["", "NULL", "null", "NaN", "nan", "None", "N/A", "n/a", "#N/A", r"\N"]
+#: The same, counting also the rows that lack a required id or time.
+MAX_UNUSABLE = 0.5
+
+#: A barcode that a spreadsheet has shortened, as to 5.01E+12. Many products would share it.
+_ROUNDED_ID = r"^\d([.,]\d+)?E\+\d\d$"
+_EXPECTED = {
+    Kind.ID: f"rounded by a spreadsheet, over {MAX_ID_BYTES} bytes long or with a control character",
+    Kind.NUMBER: "not a number",
+    Kind.TIME: f"not a date from {YEARS[0]} to {YEARS[1]}",
+}
 
 
 @dataclass
@@ -30,30 +46,46 @@ class Reader:
     encoding: str = "utf-8"
     date_order: str | None = None
     decimal: str | None = None
+    #: "once" or "add", for rows that several files have.
+    overlap: str | None = None
     #: Says which customers and users training must leave out.
     is_forgotten: Callable[[str], bool] | None = None
     tables: list[Table] = field(default_factory=list)
 
     def read(self, path: Path, roles: Sequence[Role]) -> Table:
         """Training data. Rows that cannot be read are dropped, and counted by reason."""
-        table = self._read(path, roles)
-        unreadable = sum(count for reason, (count, _) in table.dropped.items() if reason.startswith("unreadable"))
+        table = Table(path, roles)
+        names = ["line", *(role.name for role in roles)]
+        table.frame = pl.concat([part.select(names) for part in self._parts(table)], rechunk=True)
         table.require_rows()
-        if unreadable > MAX_UNREADABLE * (unreadable + table.frame.height):
-            raise DataError(f"too much of {path} cannot be read: {table.describe_drops()}")
-        table.frame = table.frame.select("line", *(role.name for role in roles))
+        counts = {reason: count for reason, (count, _) in table.dropped.items()}
+        unreadable = sum(count for reason, count in counts.items() if reason.startswith("unreadable"))
+        lacking = sum(counts.get(f"with no {role.name}", 0) for role in roles if role.kind in (Kind.ID, Kind.TIME))
+        for bad, most in ((unreadable, MAX_UNREADABLE), (unreadable + lacking, MAX_UNUSABLE)):
+            if bad > most * (bad + table.frame.height):
+                raise DataError(f"too much of {path} cannot be read: {table.describe_drops()}")
+        drop_overlaps(table, self.overlap)
         for role in sorted(table.columns.keys() & PERSONAL_ROLES) if self.is_forgotten else ():
             forgotten = list(filter(self.is_forgotten, table.frame[role].drop_nulls().unique()))
             table.drop(pl.col(role).is_in(pl.Series(forgotten, dtype=pl.String).implode()), "of forgotten customers")
         return table
 
-    def read_questions(self, path: Path, roles: Sequence[Role]) -> Table:
-        """Rows that each need an answer, so none may be dropped. `given_ROLE` keeps each cell as it was spelled."""
-        table = self._read(path, roles)
-        table.dropped.pop("empty", None)
-        if table.dropped:
-            raise DataError(f"{path} has rows that cannot be answered: {table.describe_drops()}")
-        return table
+    def read_questions(self, path: Path, roles: Sequence[Role]) -> Questions:
+        """Rows that each need an answer, so none may be dropped. All are checked before the first is answered."""
+        table = Table(path, roles)
+        parts = Spool(self._parts(table))
+        table.frame = table.frame.clear()
+        if faults := table.describe_drops(but=("empty", "headers again")):
+            raise DataError(f"{path} has rows that cannot be read: {faults}")
+        return Questions(table, parts)
+
+    def headers(self, path: Path, roles: Sequence[Role]) -> list[list[str]]:
+        """Those of each sheet of the first file that has any of the roles, or else of the last file."""
+        score, headers = header_score(roles, self.columns), []
+        for _, _, sheets in sheets_of(path, roles, self.columns, self.encoding, []):
+            if any(map(score, headers := [sheet.headers for sheet in sheets])):
+                break
+        return headers
 
     def check_column_choices(self) -> None:
         """Call once all files are read. A `--column` that none of them used is a mistake."""
@@ -61,8 +93,11 @@ class Reader:
         for role, header in self.columns.items():
             if role not in roles:
                 raise InvalidArgumentError("--column", f"{role!r} is not one of the roles: {', '.join(sorted(roles))}")
-            if not any(same_header(table.columns.get(role), header) for table in self.tables):
+            if not any(same_header(used, header) for table in self.tables for used in table.headers.get(role, ())):
                 raise InvalidArgumentError("--column", f"no file has a column {header!r} for the role {role}")
+
+    def accounts(self) -> list[dict[str, Any]]:
+        return [table.account() for table in self.tables]
 
     def fingerprint(self) -> str:
         """A hash of the rows that were kept, whatever their order or their files' form."""
@@ -71,87 +106,74 @@ class Reader:
             digest.update(table.frame.drop("line").hash_rows(0).sort().to_numpy().tobytes())
         return digest.hexdigest()
 
-    def _read(self, path: Path, roles: Sequence[Role]) -> Table:
-        cells = read_cells(path, self.encoding, lambda headers: len(match_columns(headers, roles, self.columns)))
-        timed = any(role.kind is Kind.TIME for role in roles)
-        columns = match_columns(cells.headers, [*roles, CLOCK] if timed else roles, self.columns)
-        self._require_columns(path, cells, roles, columns)
+    def _parts(self, table: Table) -> Iterator[pl.DataFrame]:
+        """Typed rows that are sound. It takes two passes, as the last cell may settle how the first is read.
 
-        frame = cells.frame.select(line=LINE, fault=_text(cells.frame, FAULT))
-        for role in roles:
-            given = _text(cells.frame, columns.get(role.name))
-            if role.kind is Kind.TIME and CLOCK.name in columns:
-                given = _with_clock(given, _text(cells.frame, columns[CLOCK.name]))
-            try:
-                typed = self._typed(given, role.kind, cells.separator)
-            except DataError as error:
-                raise DataError(f"{path}, column {columns[role.name]}: {error}") from None
-            frame = frame.with_columns(given.alias(f"given_{role.name}"), typed.alias(role.name))
-
-        table = Table(path, frame, roles, columns, frame.height)
-        _drop_unreadable(table, roles)
-        table.frame = table.frame.drop("fault")
+        Files with one separator are taken to come from one system, and to be written alike.
+        """
+        texts, separators = Spool(), []
+        evidence: dict[str, dict[Role, Evidence]] = defaultdict(lambda: defaultdict(Evidence))
+        for separator, part in Intake(table, self.columns, self.encoding).parts():
+            table.frame = part
+            _drop_non_rows(table)
+            texts.add(table.frame.drop("fault"))
+            separators.append(separator)
+            for role in table.roles:
+                cells = table.frame[f"given_{role.name}"]
+                if role.kind is Kind.NUMBER:
+                    evidence[separator][role] |= decimal_evidence(cells, separator)
+                elif role.kind is Kind.TIME:
+                    evidence[separator][role] |= date_order_evidence(cells)
+        notations = {separator: self._settle(table, evidence[separator]) for separator in dict.fromkeys(separators)}
+        for separator, part in zip(separators, texts, strict=True):
+            table.frame = part.with_columns(
+                _typed(part[f"given_{role.name}"], role.kind, notations[separator].get(role, "")).alias(role.name)
+                for role in table.roles
+            )
+            _drop_unreadable(table)
+            yield table.frame
         self.tables.append(table)
-        return table
 
-    def _require_columns(self, path: Path, cells: Cells, roles: Sequence[Role], columns: Mapping[str, str]) -> None:
-        if not cells.headers:
-            raise DataError(f"{path} is empty")
-        for role in roles:
-            if role.required and role.name not in columns:
-                wanted = self.columns.get(role.name) or " or ".join(role.headers.split()[:3])
-                raise DataError(
-                    f"{path} has no {role.name} column ({wanted}); its columns are {', '.join(cells.headers)[:300]}. "
-                    f"Name the right one with --column {role.name}=NAME"
-                )
-
-    def _typed(self, cells: pl.Series, kind: Kind, separator: str) -> pl.Series:
-        """Null where a cell cannot be read."""
-        cell = pl.first()
-        if kind is Kind.NUMBER:
-            # Parquet's numbers were spelled by Polars, whatever the user said of the other files.
-            cells, sound = parse_numbers(cells, self.decimal if separator else None, separator), cell.is_finite()
-        elif kind is Kind.TIME:
-            cells, sound = parse_times(cells, self.date_order), cell.dt.year().is_between(*YEARS)
-        elif kind is Kind.ID:
-            cells = cells.str.replace(SPREADSHEET_NUMBER, "${1}")
-            sound = (cell.str.len_bytes() <= MAX_ID_BYTES) & ~cell.str.contains(CONTROL_CHARACTER)
-        else:
-            return cells
-        return cells.to_frame().select(pl.when(sound).then(cell)).to_series()
+    def _settle(self, table: Table, evidence: Mapping[Role, Evidence]) -> dict[Role, str]:
+        """The decimal mark or the date order of each column that has one."""
+        settled = {}
+        for role, own in evidence.items():
+            notation, choice = (DATE_ORDER, self.date_order) if role.kind is Kind.TIME else (DECIMAL_MARK, self.decimal)
+            others = reduce(or_, (theirs for other, theirs in evidence.items() if other.kind is role.kind))
+            try:
+                settled[role] = choice or notation.settle(own, others)
+            except DataError as error:
+                raise DataError(f"{table.path}, column {table.columns[role.name]}: {error}") from None
+        return settled
 
 
-def _text(frame: pl.DataFrame, header: str | None) -> pl.Series:
-    """A column as stripped text, null where it has no value. A list's parts are joined by `|`."""
-    if header is None or header not in frame.columns:
-        return pl.Series(dtype=pl.String).extend_constant(None, frame.height)
-    cells = frame[header]
-    if cells.dtype.is_nested():
-        if cells.dtype != pl.List or cells.dtype.inner.is_nested():  # type: ignore[attr-defined]
-            raise DataError(f"column {header} holds nested values, where single ones are needed")
-        cells = cells.cast(pl.List(pl.String)).list.join("|")
-    cells = cells.cast(pl.String).str.strip_chars()
-    return cells.set(cells.is_in(_NO_VALUE).fill_null(False), None)
+def _typed(cells: pl.Series, kind: Kind, notation: str) -> pl.Series:
+    """Null where a cell cannot be read."""
+    if kind is Kind.NUMBER:
+        return parse_numbers(cells, notation)
+    if kind is Kind.TIME:
+        return parse_times(cells, notation)
+    if kind is Kind.TEXT:
+        return cells
+    cell = pl.first()
+    sound = (cell.str.len_bytes() <= MAX_ID_BYTES) & ~cell.str.contains(f"{CONTROL_CHARACTER}|{_ROUNDED_ID}")
+    return cells.to_frame().select(pl.when(sound).then(cell.str.replace(SPREADSHEET_NUMBER, "${1}"))).to_series()
 
 
-def _with_clock(dates: pl.Series, clocks: pl.Series) -> pl.Series:
-    date, clock = pl.col("date"), pl.col("clock")
-    apart = ~date.str.contains(":") & clock.str.contains(r"^\d{1,2}:\d{2}")
-    both = pl.DataFrame({"date": dates, "clock": clocks})
-    return both.select(pl.when(apart).then(date + " " + clock).otherwise(date)).to_series()
-
-
-def _drop_unreadable(table: Table, roles: Sequence[Role]) -> None:
-    given = {role.name: pl.col(f"given_{role.name}") for role in roles}
+def _drop_non_rows(table: Table) -> None:
+    given = {role.name: pl.col(f"given_{role.name}") for role in table.roles}
     for fault in table.frame["fault"].drop_nulls().unique().sort():
         table.drop(pl.col("fault") == fault, f"unreadable: {fault}")
     table.drop(pl.all_horizontal(cell.is_null() for cell in given.values()), "empty")
-    table.drop(
-        pl.all_horizontal(given[role] == table.columns[role] for role in given if role in table.columns),
-        "headers again",
-    )
-    for role in roles:
+    if again := [given[role].is_in(list(headers)) for role, headers in table.headers.items() if role in given]:
+        table.drop(pl.all_horizontal(again), "headers again")
+
+
+def _drop_unreadable(table: Table) -> None:
+    for role in table.roles:
+        given = pl.col(f"given_{role.name}")
         if role.required:
-            table.drop(given[role.name].is_null(), f"with no {role.name}")
-        misread = given[role.name].is_not_null() & pl.col(role.name).is_null()
-        table.drop(misread, f"unreadable: bad {role.name}")
+            table.drop(given.is_null(), f"with no {role.name}")
+        if role.kind in _EXPECTED and role.name in table.headers:
+            misread = given.is_not_null() & pl.col(role.name).is_null()
+            table.drop(misread, f"unreadable: bad {role.name}, {_EXPECTED[role.kind]}")

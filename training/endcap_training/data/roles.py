@@ -1,9 +1,10 @@
 """The roles that columns play, and how a file's headers are matched to them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import lru_cache
 
 
 class Kind(Enum):
@@ -33,6 +34,12 @@ ITEM = Role(
     "item_id stock_code product_id sku item_code product_code article_id item_no item_nbr item_number item product "
     "article items item_name product_name",
 )
+ORDER = Role(
+    "order",
+    Kind.ID,
+    "order_id invoice_no invoice_id invoice_number transaction_id transaction_no basket_id receipt_id order_no "
+    "order_number bill_no invoice order transaction basket receipt",
+)
 SHOP = Role("shop", Kind.ID, "shop_id store_id store_nbr branch_id location_id outlet_id shop store branch outlet")
 CUSTOMER = Role("customer", Kind.ID, "customer_id client_id user_id member_id member_number customer client user")
 NAME = Role("name", Kind.TEXT, "description item_name product_name item_description product_description name title")
@@ -48,7 +55,12 @@ TIME = Role(
     "unix_review_time review_time time day week month",
 )
 #: The time of day, where a file keeps it apart from the date.
-CLOCK = Role("clock", Kind.TEXT, "time time_of_day invoice_time order_time transaction_time", required=False)
+CLOCK = Role(
+    "clock",
+    Kind.TEXT,
+    "time time_of_day invoice_time order_time transaction_time sale_time purchase_time",
+    required=False,
+)
 #: The roles that name a person.
 PERSONAL_ROLES = {"customer", "user"}
 
@@ -64,9 +76,16 @@ def match_columns(headers: Sequence[str], roles: Sequence[Role], chosen: Mapping
     return {role.name: found[role.name] for role in roles if role.name in found}
 
 
+def header_score(roles: Sequence[Role], chosen: Mapping[str, str]) -> Callable[[Sequence[str]], int]:
+    """Says how many wanted names a row has, which tells a header from a title."""
+    wanted = {_bare(name) for role in roles for name in role.headers.split()} | set(map(_bare, chosen.values()))
+    return lambda cells: len(wanted.intersection(map(_bare, cells)))
+
+
 def same_header(one: str | None, other: str) -> bool:
     return _bare(one) == _bare(other)
 
 
+@lru_cache(4096)
 def _bare(header: str | None) -> str | None:
     return header and (re.sub(r"[\W_]", "", header.casefold()) or header)

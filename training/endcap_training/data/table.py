@@ -1,7 +1,9 @@
-"""A typed table that accounts for every row of its file."""
+"""A typed table that accounts for every row of its files."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,18 @@ from endcap_services.errors import DataError
 from endcap_training.data.roles import Kind, Role
 
 EXAMPLE_LINES = 3
+NAMES_SHOWN = 10
+
+
+def listed(names: Sequence[str]) -> str:
+    more = len(names) - NAMES_SHOWN
+    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def days_spanned(times: pl.Series) -> tuple[date, date] | None:
+    """The first and last day in a column of times, or None if it has none."""
+    days = times.drop_nulls().dt.date().unique().sort()
+    return (days[0], days[-1]) if len(days) else None
 
 
 @dataclass
@@ -18,13 +32,27 @@ class Table:
     """`frame` has `line` and a column for each role that was asked for. One that the file lacks is all null."""
 
     path: Path
-    frame: pl.DataFrame
     roles: Sequence[Role]
-    #: The file's header for each role that it has.
-    columns: dict[str, str]
-    rows_read: int
+    frame: pl.DataFrame = field(default_factory=pl.DataFrame)
+    #: Each file's name, and what was added to its line numbers so that they run on from the last file's.
+    files: list[tuple[str, int]] = field(default_factory=list)
+    #: For each role that any file has, the names of those files by their header for it.
+    headers: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    rows_read: int = 0
     #: For each reason, the number of rows dropped and the first few of their line numbers.
     dropped: dict[str, tuple[int, list[int]]] = field(default_factory=dict)
+    #: What else the user should know of this input.
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The first header that each role was found under."""
+        return {role: next(iter(headers)) for role, headers in self.headers.items()}
+
+    def place(self, line: int) -> str:
+        """Where a row is, in words."""
+        name, own_line = self._locate(line)
+        return f"line {own_line}" + (f" of {name}" if len(self.files) > 1 else "")
 
     def has(self, role: str) -> bool:
         """Whether any row has a value for the role."""
@@ -46,21 +74,35 @@ class Table:
         if self.frame.is_empty():
             raise DataError(f"{self.path} has no usable rows" + (f": {self.describe_drops()}" if self.dropped else ""))
 
-    def describe_drops(self) -> str:
+    def describe_drops(self, but: Collection[str] = ()) -> str:
         return "; ".join(
-            f"{count:,} {reason} (first at line {lines[0]})" for reason, (count, lines) in self.dropped.items()
+            f"{count:,} {reason} (first at {self.place(lines[0])})"
+            for reason, (count, lines) in self.dropped.items()
+            if reason not in but
         )
 
     def account(self) -> dict[str, Any]:
         """The table's entry in a manifest."""
+        dropped = []
+        for reason, (rows, lines) in self.dropped.items():
+            files, own_lines = zip(*map(self._locate, lines), strict=True)
+            dropped.append({"reason": reason, "rows": rows, "lines": list(own_lines), "files": list(files)})
+        days = days_spanned(self.frame["time"]) if "time" in self.frame.columns else None
         return {
-            "file": self.path.name,
+            "file": self.path.name or str(self.path),
+            "files": len(self.files),
             "columns": self.columns,
             "rows_read": self.rows_read,
             "rows_kept": self.frame.height,
-            "dropped": [{"reason": why, "rows": rows, "lines": lines} for why, (rows, lines) in self.dropped.items()],
+            "dropped": dropped,
+            "period": list(map(str, days or ())),
+            "notes": self.notes,
             "profile": self._profile(),
         }
+
+    def _locate(self, line: int) -> tuple[str, int]:
+        name, offset = self.files[bisect_left(self.files, line, key=lambda file: file[1]) - 1]
+        return name, line - offset
 
     def _profile(self) -> dict[str, Any]:
         """What the gates compare from one version's data to the next. It names nobody."""

@@ -1,5 +1,6 @@
 """Reads later sales, and scores the forecasts that were served for their periods."""
 
+from datetime import date
 from pathlib import Path
 
 import polars as pl
@@ -9,22 +10,30 @@ from endcap_services.errors import DataError
 from endcap_services.impact.forecast_error import score_forecast, served_forecasts
 from endcap_services.registry.registry import Registry
 from endcap_training.data.reader import Reader
-from endcap_training.data.roles import ITEM, QUANTITY, SHOP, TIME
-from endcap_training.forecast.dates import whole_periods
+from endcap_training.forecast.dates import refuse_strays, whole_periods
+from endcap_training.forecast.inputs import UNITS_SOLD
+from endcap_training.forecast.uploads import late_shops
 
 
 def score_sales(registry: Registry, reader: Reader, path: Path, version: str = "") -> list[ScoreForecastResponse]:
     """A score for each period that the file covers in full, by the last served version that forecast it."""
-    sales = reader.read(path, (TIME, SHOP, ITEM, QUANTITY)).frame.with_columns(day=pl.col("time").dt.date())
+    table = reader.read(path, UNITS_SOLD)
     reader.check_column_choices()
+    sales = table.frame.with_columns(day=pl.col("time").dt.date())
     days = sales["day"].unique().sort().to_list()
+    refuse_strays(table, days)
+    late = late_shops(sales.select("shop", "day").unique(), days, table.notes)
+    if late:
+        table.notes.append("those shops are not scored in the periods that they lack part of")
     scores: dict[str, ScoreForecastResponse] = {}
     for api in served_forecasts(registry, version):
         calendar, periods = whole_periods(days, api.predictor.calendar.unit)
         whole = {str(calendar.start(period)) for period in range(periods)}
         for horizon, (start, end) in api.predictor.periods.items():
             if start in whole and start not in scores:
-                within = sales.filter(pl.col("day").is_between(pl.lit(start).str.to_date(), pl.lit(end).str.to_date()))
+                within = sales.filter(pl.col("day").is_between(date.fromisoformat(start), date.fromisoformat(end)))
+                last_day = max((day for day in days if str(day) <= end), default=days[0])
+                within = within.filter(~pl.col("shop").is_in([shop for shop in late if late[shop] < last_day]))
                 columns = within["shop"].to_list(), within["item"].to_list(), within["quantity"].to_numpy()
                 scores[start] = score_forecast(api, horizon, *columns)
     if not scores:

@@ -22,6 +22,7 @@ def open_shops(history: History) -> NDArray[np.bool_]:
     reopened = traded[-2 * month :].all(axis=0)
     is_open: NDArray[np.bool_] = traded[-month:].any(axis=0) & (regular | reopened)
     is_open[history.trading_now] = True
+    is_open[list(history.closed)] = False
     return is_open
 
 

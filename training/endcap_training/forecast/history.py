@@ -1,6 +1,7 @@
 """Sales totalled by period. The shops × items grid of zeros is implied, and never built."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -31,13 +32,16 @@ class History:
     #: (periods, items) each: `listed`, `units`, `sold`, `uncapped`, `selling_shops` and `best_shop`; with prices,
     #: `price`; with daily sales, `late`, and `first_day` as a share of the period.
     items: Columns
-    #: (periods, shops) each: `open`; with daily sales, the share of `days` with a sale.
+    #: (periods, shops) each: `open`; with daily sales, the share of `days` with a sale. A period is
+    #: `estimated` where much of it stands in for an upload that is missing.
     shops: Columns
     #: period, item, shop (UNKNOWN for all shops), price and promotion. Plans are made ahead, so they run past the end.
     plans: pl.DataFrame
-    #: The items and shops that sold in an unfinished period after the last whole one.
+    #: The items and shops that sold in an unfinished period after the last whole one, and the shops that are late.
     selling_now: NDArray[np.int32]
     trading_now: NDArray[np.int32]
+    #: The rows of the shops that the user says have closed.
+    closed: Sequence[int] = field(default=(), kw_only=True)
 
     @property
     def periods(self) -> int:
@@ -78,5 +82,6 @@ class History:
         return grid[:-1, :-1]
 
     def on_sale(self, period: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The items and the shops of a period's grid."""
-        return np.flatnonzero(self.items["listed"][period]), np.flatnonzero(self.shops["open"][period])
+        """The items and the shops of a period's grid. Estimates inform later features, but are never a target."""
+        known = self.shops["open"][period] > self.shops["estimated"][period]
+        return np.flatnonzero(self.items["listed"][period]), np.flatnonzero(known)

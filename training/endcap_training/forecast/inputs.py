@@ -1,25 +1,35 @@
 """The files of a forecast: their columns, and the rows that are left out."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from endcap_services.errors import DataError
+from endcap_services.errors import DataError, InvalidArgumentError
 from endcap_services.predictors.forecast.periods import Calendar, Unit
+from endcap_services.predictors.ids import canonical_id
 from endcap_training.data.ids import rows_of
 from endcap_training.data.reader import Reader
-from endcap_training.data.roles import ITEM, NAME, PRICE, QUANTITY, SHOP, TIME, Kind, Role
+from endcap_training.data.roles import ITEM, NAME, ORDER, PRICE, QUANTITY, SHOP, TIME, Kind, Role
+from endcap_training.data.table import Table
 from endcap_training.forecast.catalogue import Catalogue, build_catalogue
-from endcap_training.forecast.dates import is_totalled, period_of, whole_periods
+from endcap_training.forecast.dates import is_totalled, period_of, refuse_strays, whole_periods
 from endcap_training.forecast.history import History
 from endcap_training.forecast.plans import NO_PLANS, total_plans
 from endcap_training.forecast.totals import total_sales
+from endcap_training.forecast.uploads import estimate_lines, late_shops
 
 MIN_PERIODS = 3
 #: More than any shop sells of one item, and far below where sums of squares overflow.
 MAX_QUANTITY = 1e12
+#: Training holds a period's items × shops as one array, and every item's and shop's totals for all the periods.
+MAX_PAIRS = 250_000_000
+MAX_TOTALS = 100_000_000
+#: A shop's period is neither learned from nor scored on, if more than this share of its days is estimated.
+MAX_ESTIMATED = 0.1
 
 CATEGORY = Role(
     "category",
@@ -33,7 +43,13 @@ PROMOTION = Role("promotion", Kind.TEXT, "promotion promo on_promotion on_promo 
 OUT_OF_STOCK = Role("out_of_stock", Kind.TEXT, "out_of_stock is_out_of_stock stockout oos", required=False)
 IN_STOCK = Role("in_stock", Kind.TEXT, "in_stock is_in_stock available", required=False)
 
-SALES = (TIME, SHOP, ITEM, QUANTITY, PRICE.optional(), PROMOTION, OUT_OF_STOCK, IN_STOCK, NAME.optional(), CATEGORY)
+#: The last two only tell one sale from another that is like it, where exports overlap.
+UNITS_SOLD = (
+    *(TIME, SHOP, ITEM, QUANTITY),
+    replace(ORDER, kind=Kind.TEXT, required=False),
+    Role("till", Kind.ID, "till_id till register_id register terminal_id pos_id sales_channel channel", required=False),
+)
+SALES = (*UNITS_SOLD, PRICE.optional(), PROMOTION, OUT_OF_STOCK, IN_STOCK, NAME.optional(), CATEGORY)
 ITEMS = (replace(ITEM, headers=ITEM.headers.replace(" item ", " id item ")), NAME.optional(), CATEGORY, CATEGORY_NAME)
 SHOPS = (
     replace(SHOP, headers=f"{SHOP.headers} id"),
@@ -66,11 +82,17 @@ class Files:
     plans: Path | None = None
 
 
-def read_history(reader: Reader, files: Files, unit: Unit, clip: float | None, through: date | None) -> History:
-    table = reader.read(files.sales, SALES)
+def read_history(
+    reader: Reader, files: Files, unit: Unit, clip: float | None, through: date | None, closed: Collection[str] = ()
+) -> History:
+    """`closed` are the shops that the user says have closed."""
+    table, closed = reader.read(files.sales, SALES), sorted(set(map(canonical_id, closed)))
+    if strangers := set(closed) - set(table.frame["shop"].unique()):
+        raise InvalidArgumentError("--closed-shop", f"{files.sales} has no shop {min(strangers)!r}")
     day, quantity = pl.col("time").dt.date(), pl.col("quantity")
     out_of_stock = ((_amount("out_of_stock") > 0) | (_amount("in_stock") <= 0)).fill_null(False)
     table.drop(quantity.abs() > MAX_QUANTITY, f"with a quantity past {MAX_QUANTITY:g}")
+    reported = table.frame.select("shop", day=day).unique()
     if through:
         table.drop(day > through, "after --through")
     named = table.frame.select("shop", "item", "name", "category")
@@ -82,10 +104,12 @@ def read_history(reader: Reader, files: Files, unit: Unit, clip: float | None, t
         raise DataError(f"{files.sales} has no sales: no row has a quantity above zero")
 
     days = table.frame.select(day.filter((quantity != 0) | out_of_stock).unique().sort()).to_series().to_list()
+    refuse_strays(table, days)
     calendar, periods = whole_periods(days, unit, through)
     if periods < MIN_PERIODS:
         raise DataError(f"too little history: {periods} whole {unit}s of sales, and a forecast needs {MIN_PERIODS}")
-    catalogue, period = _read_catalogue(reader, files, named), period_of(calendar, day)
+    catalogue, period = _read_catalogue(reader, files, named, periods), period_of(calendar, day)
+    late = late_shops(reported, days, table.notes, closed)
     unfinished = _as_rows(table.frame.filter(period >= periods, quantity > 0), catalogue)
     table.drop(period < 0, f"in a first {unit} that is only partly there")
     table.drop(period >= periods, f"in an unfinished last {unit}")
@@ -106,9 +130,38 @@ def read_history(reader: Reader, files: Files, unit: Unit, clip: float | None, t
         raise DataError(f"nothing was sold in the last whole {unit}, which starts on {calendar.start(periods - 1)}")
     plans = _read_plans(reader, files.plans, catalogue, calendar, periods) if files.plans else NO_PLANS
     days_a_line = None if is_totalled(days, unit) else 7 if is_totalled(days, "week") else 1
-    return total_sales(
+    late_rows = {catalogue.shops.row(shop): last for shop, last in late.items()}
+    if late:
+        lines = _with_estimates(table, lines, late_rows, calendar)
+    history = total_sales(
         lines, catalogue, calendar, days_a_line=days_a_line, clip=clip, plans=plans, unfinished=unfinished
     )
+    estimated = np.zeros_like(history.shops["open"])
+    for shop, last in late_rows.items():
+        missing = lines.select("period", "day").unique().group_by("period").agg(share=(pl.col("day") > last).mean())
+        estimated[missing.filter(pl.col("share") > MAX_ESTIMATED)["period"].to_numpy(), shop] = 1
+    return replace(
+        history,
+        shops=history.shops | {"estimated": estimated},
+        trading_now=np.union1d(history.trading_now, np.array(list(late_rows), np.int32)),
+        closed=catalogue.shops.rows(closed).tolist(),
+    )
+
+
+def _with_estimates(table: Table, lines: pl.DataFrame, late: Mapping[int, date], calendar: Calendar) -> pl.DataFrame:
+    estimates = estimate_lines(lines, late, calendar)
+    latest = pl.col("quantity").filter(pl.col("period") == lines["period"].max()).clip(0).sum()
+    if estimates.select(latest).item() > lines.select(latest).item():
+        raise DataError(
+            f"most of the last {calendar.unit}'s sales are missing, as {len(late):,} shops stop before the others. "
+            f"Wait for their uploads, or train on what all have with --through {min(late.values())}. "
+            "--closed-shop names one that has closed"
+        )
+    table.notes.append(
+        f"{estimates['quantity'].sum():,.0f} units stand in for the missing sales, and those shops stay open; "
+        "--closed-shop names one that has closed"
+    )
+    return pl.concat([lines, estimates])
 
 
 def _amount(role: str) -> pl.Expr:
@@ -122,7 +175,7 @@ def _as_rows(frame: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
     return frame.with_columns(rows_of(frame["item"], catalogue.items), rows_of(frame["shop"], catalogue.shops))
 
 
-def _read_catalogue(reader: Reader, files: Files, sales: pl.DataFrame) -> Catalogue:
+def _read_catalogue(reader: Reader, files: Files, sales: pl.DataFrame, periods: int) -> Catalogue:
     def read(path: Path | None, roles: tuple[Role, ...]) -> pl.DataFrame:
         names = [role.name for role in roles]
         return (
@@ -138,12 +191,26 @@ def _read_catalogue(reader: Reader, files: Files, sales: pl.DataFrame) -> Catalo
     items = _merged("item", listed.drop("category_name"), sales.select("item", "name", "category"))
     if files.categories and not items["category"].is_in(categories["category"].implode()).any():
         raise DataError(f"no item has a category that {files.categories} lists; --items gives each item's category")
+    shops = _merged("shop", shops, sales.select("shop"))
+    _check_grid(len(items), len(shops), periods)
     named_by_id = items.select("category", category_name="category")
     return build_catalogue(
         items.with_columns(listed=pl.col("item").is_in(listed["item"].implode())),
-        _merged("shop", shops, sales.select("shop")),
+        shops,
         _merged("category", categories, listed.select("category", "category_name"), named_by_id),
     )
+
+
+def _check_grid(items: int, shops: int, periods: int) -> None:
+    for grid, cells, limit in (
+        (f"{items:,} items in {shops:,} shops", items * shops, MAX_PAIRS),
+        (f"{items + shops:,} items and shops over {periods:,} periods", (items + shops) * periods, MAX_TOTALS),
+    ):
+        if cells > limit:
+            raise DataError(
+                f"{grid} make a grid of {cells:,} cells, and the limit is {limit:,}; "
+                "check that the right columns were taken, or train on a part"
+            )
 
 
 def _merged(key: str, *frames: pl.DataFrame) -> pl.DataFrame:

@@ -65,6 +65,8 @@ class ForecastTrainer(Trainer[History, ForecastPredictor]):
     unit: Unit = "month"
     #: The last day that the sales cover, as YYYY-MM-DD, where their dates do not show it.
     through: str | None = None
+    #: Shops that have closed, where their silence could still be a missing upload.
+    closed_shops: Sequence[str] = ()
     #: Optuna trials.
     tune: int = 0
     #: Names from `learners.EXTRAS`.
@@ -78,9 +80,8 @@ class ForecastTrainer(Trainer[History, ForecastPredictor]):
         if self.clip is not None and not 0 < self.clip < math.inf:
             raise InvalidArgumentError("--clip", f"must be a finite number above zero, not {self.clip}")
         files = Files(self.sales, self.items, self.shops, self.categories, self.plans)
-        return read_history(
-            reader, files, self.unit, self.clip, date.fromisoformat(self.through) if self.through else None
-        )
+        through = date.fromisoformat(self.through) if self.through else None
+        return read_history(reader, files, self.unit, self.clip, through, self.closed_shops)
 
     def period(self, data: History) -> tuple[date, date]:
         return data.calendar.start(0), data.calendar.end(data.periods - 1)

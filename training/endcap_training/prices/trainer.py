@@ -15,18 +15,17 @@ from endcap_services.predictors.money import PLACES
 from endcap_services.predictors.prices import PricePredictor
 from endcap_services.predictors.ragged import Texts
 from endcap_training.bundles.products import describe_products
-from endcap_training.bundles.transactions import ROLES, read_transactions
+from endcap_training.bundles.transactions import PRICED_ROLES, read_transactions
 from endcap_training.data.ids import index_of
 from endcap_training.data.reader import Reader
-from endcap_training.data.roles import ITEM, NAME, PRICE
+from endcap_training.data.table import days_spanned
 from endcap_training.encoders import load_encoder
 from endcap_training.prices.levels import split_prices
 from endcap_training.prices.model import COVERAGE, fit_prices
-from endcap_training.trainer import Split, Trainer, days_spanned
+from endcap_training.trainer import Split, Trainer
 
 MIN_PRODUCTS = 40
 HELD_OUT_SHARE = 0.1
-_ROLES = (ITEM, NAME, PRICE, *(role.optional() for role in ROLES if role.name not in ("item", "name", "price")))
 
 
 @dataclass(kw_only=True)
@@ -43,7 +42,7 @@ class PriceTrainer(Trainer[pl.DataFrame, PricePredictor]):
 
     def read(self, reader: Reader) -> pl.DataFrame:
         self._encoder = load_encoder(self.encoder) if self.encoder else None
-        return read_transactions(reader, self.transactions, roles=_ROLES).filter(pl.col("price") > 0)
+        return read_transactions(reader, self.transactions, roles=PRICED_ROLES).filter(pl.col("price") > 0)
 
     def period(self, data: pl.DataFrame) -> tuple[date, date] | None:
         return days_spanned(data["time"])

@@ -28,6 +28,7 @@ TEXT = Role("text", Kind.TEXT, "review_text text review comment body content", r
 CATEGORIES = Role("categories", Kind.TEXT, "categories category_names tags", required=False)
 CATEGORY = Role("category", Kind.TEXT, "category_id category category_name", required=False)
 VISIT_TIME = Role("time", Kind.TIME, f"unix_review_time visit_time visit_date review_date {TIME.headers}", False)
+REVIEWS = (USER, BUSINESS, RATING, VISIT_TIME, TEXT, CATEGORIES, CATEGORY)
 
 #: Without --rating-scale, the scale is the first of these that holds this share of the ratings.
 _USUAL_SCALES = ((1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
@@ -39,7 +40,7 @@ def read_log(
 ) -> Log:
     if scale and not -np.inf < scale[0] < scale[1] < np.inf:
         raise InvalidArgumentError("--rating-scale", "must be the lowest rating and then the highest, as in 1 5")
-    table = reader.read(reviews, (USER, BUSINESS, RATING, VISIT_TIME, TEXT, CATEGORIES, CATEGORY))
+    table = reader.read(reviews, REVIEWS)
     scale = (scale or _usual_scale(table.frame["rating"].drop_nulls())) if table.has("rating") else None
     if scale:
         table.drop(~pl.col("rating").is_between(*scale), f"with a rating outside {scale[0]:g} to {scale[1]:g}")

@@ -15,7 +15,8 @@ from endcap_services.predictors.manifest import Score
 from endcap_services.predictors.visits.graph import Graph
 from endcap_services.predictors.visits.predictor import VisitPredictor
 from endcap_training.data.reader import Reader
-from endcap_training.trainer import Split, Trainer, days_spanned
+from endcap_training.data.table import days_spanned
+from endcap_training.trainer import Split, Trainer
 from endcap_training.visits import categories, evaluation, ranker, ratings, stack
 from endcap_training.visits.log import Fold, Log
 from endcap_training.visits.rating_factors import RatingSettings

@@ -1,0 +1,65 @@
+"""Reads a file as training would, and fits nothing."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from endcap_services.errors import DataError
+from endcap_training import catalog_feed
+from endcap_training.bundles import transactions
+from endcap_training.data.reader import Reader
+from endcap_training.data.roles import ORDER, TIME, Role, match_columns
+from endcap_training.forecast.inputs import SALES
+from endcap_training.visits.reading import REVIEWS
+
+
+class Use(NamedTuple):
+    roles: Sequence[Role]
+    #: Raises DataError if the file will not do. Either way, the reader has what was read.
+    check: Callable[[Reader, Path], object]
+
+
+def _training(trainer_name: str, option: str) -> Callable[[Reader, Path], None]:
+    """Each trainer brings its own libraries, which take seconds to import, so only the one that is needed is."""
+
+    def check(reader: Reader, path: Path) -> None:
+        trainer = resolve_name(f"endcap_training.{trainer_name}")(**{option: path})
+        data = trainer.read(reader)
+        reader.check_column_choices()
+        trainer.split(data)
+
+    return check
+
+
+#: A file that suits several is checked for the first.
+USES = {
+    "bundles": Use(transactions.ROLES, _training("bundles.trainer:BundleTrainer", "transactions")),
+    "forecast": Use(SALES, _training("forecast.trainer:ForecastTrainer", "sales")),
+    "visits": Use(REVIEWS, _training("visits.trainer:VisitTrainer", "reviews")),
+    "prices": Use(transactions.PRICED_ROLES, _training("prices.trainer:PriceTrainer", "transactions")),
+    "catalog": Use(catalog_feed.ROLES, catalog_feed.read_feed),
+}
+
+
+def uses_of(reader: Reader, path: Path) -> list[str]:
+    """The uses whose required columns the file has. A DataError says what each lacks, if there are none."""
+    sheets = reader.headers(path, [role for use in USES.values() for role in use.roles])
+
+    def lacking(use: Use, headers: Sequence[str]) -> list[str]:
+        found = match_columns(headers, use.roles, reader.columns)
+        return [role.name for role in use.roles if role.required and role.name not in found]
+
+    gaps = {name: min((lacking(use, headers) for headers in sheets), key=len) for name, use in USES.items()}
+    # Any file that names items could pass for a catalogue, so one with times or orders is not taken for that.
+    if any(match_columns(headers, [TIME, ORDER], reader.columns) for headers in sheets):
+        del gaps["catalog"]
+    if not any(sheets):
+        raise DataError(f"{path} is empty")
+    if all(gaps.values()):
+        widest = max(sheets, key=len)
+        needs = "; ".join(f"{name} lacks {' and '.join(roles)}" for name, roles in gaps.items())
+        raise DataError(
+            f"{path} has the columns {', '.join(widest)[:300]}, so {needs}. Name a column with --column ROLE=NAME"
+        )
+    return [name for name, roles in gaps.items() if not roles]

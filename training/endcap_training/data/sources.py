@@ -1,0 +1,204 @@
+"""A path → the files that it stands for: one file, a folder, a glob, or what a zip or gzip file holds."""
+
+import glob
+import gzip
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
+from typing import IO, NamedTuple
+
+from polars.exceptions import PanicException, PolarsError
+
+from endcap_services.errors import DataError
+
+MAX_FILES = 100_000
+#: A file may unpack to this many times its size, or to MIN_UNPACKED_BYTES if that is more. Exports reach 5 to 50.
+MAX_UNPACKING = 200
+MIN_UNPACKED_BYTES = 64_000_000
+#: As in a gzipped file inside a zip.
+MAX_PACKINGS = 2
+#: What is read of a folder or a zip. Uploads in progress usually end in something else.
+SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".json",
+    ".jsonl",
+    ".ndjson",
+    ".parquet",
+    ".xlsx",
+    ".xlsm",
+    ".xlsb",
+    ".xls",
+    ".gz",
+    ".zip",
+)
+
+GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_WORKBOOK_MEMBER = "[Content_Types].xml"
+
+
+@dataclass
+class Allowance:
+    """What one file on disk may unpack to."""
+
+    limit: int
+    spent: int = 0
+
+    def spend(self, size: int) -> None:
+        self.spent += size
+        if self.spent > self.limit:
+            raise DataError(
+                f"it unpacks to over {self.limit // 10**6:,} MB, the limit for a file of its size; "
+                "if it is sound, give it as plain CSV"
+            )
+
+
+class Source(NamedTuple):
+    name: str
+    file: IO[bytes]
+    #: Its first bytes, which say what format it has.
+    start: bytes
+    allowance: Allowance
+    #: A pattern for the members or sheets that were asked for by name, or nothing.
+    inner: str
+
+
+class Listing(NamedTuple):
+    #: By the name that each goes by in messages.
+    files: dict[str, Path]
+    inner: str = ""
+    left_out: tuple[str, ...] = ()
+
+
+def list_files(path: Path) -> Listing:
+    """`exports.zip/sales*.csv` and `book.xlsx/2024` choose among a zip's members or a workbook's sheets."""
+    path = path.expanduser()
+    if path.is_dir():
+        found = {str(file.relative_to(path)): file for file in path.rglob("*") if not file.is_dir()}
+        names = sorted(name for name in found if not _is_litter(name))
+        listing = Listing({name: found[name] for name in names if _is_data(name)})
+        listing = listing._replace(left_out=tuple(name for name in names if name not in listing.files))
+    elif path.exists():
+        listing = Listing({path.name: path})
+    elif outer := next((parent for parent in path.parents if parent.is_file()), None):
+        listing = Listing({outer.name: outer}, str(path.relative_to(outer)))
+    elif any(mark in str(path) for mark in "*?["):
+        root = next(parent for parent in path.parents if parent.is_dir())
+        names = sorted(glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True))  # noqa: PTH207
+        listing = Listing({name: root / name for name in names if (root / name).is_file() and not _is_litter(name)})
+    else:
+        raise DataError(f"cannot read {path}: No such file or folder")
+    if not listing.files:
+        raise DataError(f"there are no data files in {path}")
+    if len(listing.files) > MAX_FILES:
+        raise DataError(f"{path} has {len(listing.files):,} files, and the limit is {MAX_FILES:,}")
+    return listing
+
+
+def covers(path: Path, file: Path) -> bool:
+    """Whether `file` is, or once written would be, among the files that `path` stands for."""
+    path, file = path.expanduser().resolve(), file.resolve()
+    if path.is_dir():
+        return file.is_relative_to(path) and _is_data(file.name) and not _is_litter(str(file.relative_to(path)))
+    return file in (path, *path.parents) or (not path.exists() and file.match(str(path)))
+
+
+def open_sources(name: str, path: Path, inner: str, left_out: list[str]) -> Iterator[Source]:
+    """Each source is open until the next is asked for. `left_out` gains the members that are not data."""
+    with path.open("rb") as file:
+        allowance = Allowance(max(MIN_UNPACKED_BYTES, MAX_UNPACKING * path.stat().st_size))
+        yield from _unpack(Source(name, file, file.peek(8)[:8], allowance, inner), MAX_PACKINGS, left_out)
+
+
+@contextmanager
+def explaining(name: object) -> Iterator[None]:
+    """Names the file in any error that comes of reading it."""
+    try:
+        yield
+    except OSError as error:
+        raise DataError(f"cannot read {name}: {error.strerror or error}") from None
+    except (DataError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise DataError(f"cannot read {name}: {error}") from None
+    except (PolarsError, PanicException) as error:
+        raise DataError(f"cannot read {name}: " + str(error).partition("\n")[0]) from None
+
+
+def _unpack(source: Source, packings: int, left_out: list[str]) -> Iterator[Source]:
+    if not source.start.startswith((GZIP, ZIP)):
+        yield source
+    elif source.start.startswith(GZIP):
+        with gzip.GzipFile(fileobj=source.file) as packed:
+            yield from _copied(source, packed, packings, left_out)
+    else:
+        with _open_zip(source) as archive:
+            if _WORKBOOK_MEMBER in archive.namelist():
+                _check_sizes(archive, source.allowance)
+                source.file.seek(0)
+                yield source
+                return
+            for name in _members(archive, source, left_out):
+                member = source._replace(name=f"{source.name}/{name}", inner="")
+                with archive.open(name) as content:
+                    yield from _copied(member, content, packings, left_out)
+
+
+def _open_zip(source: Source) -> zipfile.ZipFile:
+    try:
+        archive = zipfile.ZipFile(source.file)
+    except (NotImplementedError, ValueError) as error:
+        raise DataError(str(error)) from None
+    for member in archive.infolist():
+        if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise DataError("it has a password, or is not compressed in the usual way; unzip it first")
+    if len(archive.infolist()) > MAX_FILES:
+        raise DataError(f"it has {len(archive.infolist()):,} files, and the limit is {MAX_FILES:,}")
+    return archive
+
+
+def _members(archive: zipfile.ZipFile, source: Source, left_out: list[str]) -> list[str]:
+    names = sorted({member.filename for member in archive.infolist() if not member.filename.endswith("/")})
+    names = [name for name in names if not _is_litter(name)]
+    if source.inner:
+        chosen = [name for name in names if name == source.inner or fnmatchcase(name, source.inner)]
+    else:
+        chosen = [name for name in names if _is_data(name) or len(names) == 1]
+        left_out += (f"{source.name}/{name}" for name in sorted(set(names) - set(chosen)))
+    if not chosen:
+        raise DataError(f"it holds no {source.inner or 'data files'}; it has {', '.join(names)[:300] or 'nothing'}")
+    return chosen
+
+
+def _check_sizes(workbook: zipfile.ZipFile, allowance: Allowance) -> None:
+    """A member that is longer than it claims fails its checksum."""
+    allowance.spend(sum(member.file_size for member in workbook.infolist()))
+    if damaged := workbook.testzip():
+        raise DataError(f"its part {damaged} is damaged")
+
+
+def _copied(
+    source: Source, packed: "gzip.GzipFile | IO[bytes]", packings: int, left_out: list[str]
+) -> Iterator[Source]:
+    """All of it is unpacked before any is parsed, so that one which is too large or cut short is refused at once."""
+    if not packings:
+        raise DataError(f"it is packed more than {MAX_PACKINGS} times over")
+    with tempfile.TemporaryFile() as copy:
+        while block := packed.read(2**20):
+            source.allowance.spend(len(block))
+            copy.write(block)
+        copy.seek(0)
+        yield from _unpack(source._replace(file=copy, start=copy.peek(8)[:8]), packings - 1, left_out)
+
+
+def _is_data(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES)
+
+
+def _is_litter(name: str) -> bool:
+    """What file managers, Excel and Spark leave beside the data."""
+    return any(part.startswith((".", "~$", "__MACOSX", "_SUCCESS", "_temporary")) for part in PurePath(name).parts)
