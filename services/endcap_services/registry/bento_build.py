@@ -26,7 +26,10 @@ README = """\
     bentoml serve {tag} --host 127.0.0.1
 
 Each method takes JSON by POST, at the path that `apis/openapi.yaml` gives. The model's `manifest.json` has its data,
-options and scores. A personal model holds what customers bought, and this service asks for no token.
+options and scores.
+
+With ENDCAP_TOKEN or ENDCAP_TOKEN_FILE set, every call needs `Authorization: Bearer TOKEN`. Without either, methods that
+answer for a person work only on a loopback --host, and never for a web page.
 """
 
 
