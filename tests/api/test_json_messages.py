@@ -40,6 +40,7 @@ def test_writes_what_the_library_writes_and_reads_it_back(file):
         assert as_dict(JSON.decode(written, type(message))) == expected
 
 
+@pytest.mark.filterwarnings("ignore:Bool value True will not be acceptable")
 @pytest.mark.parametrize("file", FILES)
 def test_accepts_and_refuses_what_the_library_does(file):
     for message, values, rng in messages_of(file, 25):

@@ -234,7 +234,9 @@ class RecommendBusinessesRequest(_message.Message):
     """The version or alias that must answer. Empty means production, or the caller's arm of an experiment."""
     @_builtins.property
     def recent_business_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Visits that the model has not seen, oldest first; at most 500. They join the user's history for this call."""
+        """Visits that the model has not seen, oldest first; at most 500. They join the user's history for this call.
+        None of them is recommended, and the latest 128 places of the whole history shape the ranking.
+        """
 
     @_builtins.property
     def categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

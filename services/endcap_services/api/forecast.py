@@ -13,7 +13,7 @@ from endcap.v1 import forecast_pb2 as pb
 from endcap_services.api import fields
 from endcap_services.api.base import ModelApi
 from endcap_services.errors import InvalidArgumentError, NotFoundError
-from endcap_services.predictors.forecast.predictor import ForecastPredictor, pairs_of, source_of
+from endcap_services.predictors.forecast.predictor import ANSWER, ForecastPredictor, pairs_of, source_of
 from endcap_services.predictors.forecast.quantiles import LEVELS
 from endcap_services.predictors.forecast.snapshot import Rows
 from endcap_services.predictors.ids import UNKNOWN
@@ -51,14 +51,14 @@ class Api(ModelApi[ForecastPredictor]):
         shop, item = predictor.shops.row(shop_id), predictor.items.row(item_id)
         if UNKNOWN in (shop, item) and not request.allow_fallback:
             raise _unknown("shop_id", shop_id) if shop == UNKNOWN else _unknown("item_id", item_id)
-        units, lower, upper, segment, status, probability = predictor.forecast_one(shop, item, asked.horizon)
+        answer = predictor.forecast_one(shop, item, asked.horizon)
+        units, lower, upper, segment, status, probability = answer
         reply: Any = pb.GetForecastResponse()
         reply.period_start, reply.period_end = predictor.periods[asked.horizon]
         reply.units, reply.lower, reply.upper, reply.sale_probability = units, lower, upper, probability
         reply.segment, reply.status, reply.source = segment + 1, status + 1, source_of(shop, item)
         if asked.levels or asked.drivers:
-            shops, items = np.array([shop]), np.array([item])
-            self._add_details([reply], predictor.forecast(shops, items, asked.horizon), shops, items, asked)
+            self._add_details([reply], np.array([answer], ANSWER), np.array([shop]), np.array([item]), asked)
         return reply  # type: ignore[no-any-return]
 
     def batch_get_forecasts(self, request: pb.BatchGetForecastsRequest) -> pb.BatchGetForecastsResponse:
@@ -193,7 +193,8 @@ class Api(ModelApi[ForecastPredictor]):
         for level in asked.levels:
             quantiles = self.predictor.model.quantile(level, forecasts, asked.horizon)
             for message, units in zip(messages, quantiles.tolist(), strict=True):
-                message.quantiles.add(level=level, units=units)
+                quantile = message.quantiles.add()
+                quantile.level, quantile.units = level, units
         for message, shop, item in zip(messages, shops, items, strict=True) if asked.drivers else ():
             drivers = self.predictor.drivers(shop, item, asked.horizon, message.units, described)
             for feature, group, value, units in drivers:

@@ -33,12 +33,14 @@ class Api(ModelApi[VisitPredictor]):
 
     def batch_predict_visits(self, request: pb.BatchPredictVisitsRequest) -> pb.BatchPredictVisitsResponse:
         fields.check_length("pairs", request.pairs, fields.MAX_BATCH)
-        user_ids = fields.id_column("pairs[{}].user_id", [pair.user_id for pair in request.pairs])
-        business_ids = fields.id_column("pairs[{}].business_id", [pair.business_id for pair in request.pairs])
+        pairs = request.pairs[:]
+        user_ids = fields.id_column("pairs[{}].user_id", [pair.user_id for pair in pairs])
+        business_ids = fields.id_column("pairs[{}].business_id", [pair.business_id for pair in pairs])
         probabilities, sources = self.predictor.visits(user_ids, business_ids, request.base_rate or BASE_RATE)
         reply = pb.BatchPredictVisitsResponse()
+        add = reply.predictions.add
         for probability, source in zip(probabilities.tolist(), sources.tolist(), strict=True):
-            reply.predictions.add(probability=probability, will_visit=probability > 0.5, source=source)
+            add(probability=probability, will_visit=probability > 0.5, source=source)
         return reply
 
     def recommend_businesses(self, request: pb.RecommendBusinessesRequest) -> pb.RecommendBusinessesResponse:

@@ -35,6 +35,10 @@ class Ranking(NamedTuple):
 
 def top_rows(scores: NDArray[Any], count: int) -> NDArray[np.int32]:
     """The positions of the `count` highest scores, best first. Ties go to the lower position; -inf is left out."""
-    cut = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
-    rows = np.flatnonzero(scores >= cut if cut > -np.inf else scores > cut)
-    return rows[np.argsort(-scores[rows], kind="stable")[:count]].astype(np.int32)
+    cut = -np.inf
+    if count < len(scores):
+        # Array methods save the Python calls that NumPy's functions of the same names make.
+        (ordered := scores.copy()).partition(-count)
+        cut = ordered.item(-count)
+    (rows,) = (scores >= cut if cut > -np.inf else scores > cut).nonzero()
+    return rows[(-scores[rows]).argsort(kind="stable")[:count]].astype(np.int32)

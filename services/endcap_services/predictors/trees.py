@@ -58,16 +58,21 @@ class Trees:
         return np.concatenate([self._scores(features[start : start + self._step]) for start in starts])
 
     def _scores(self, features: NDArray[np.floating[Any]]) -> NDArray[np.float64]:
-        tested = features.T.take(self._columns, 0)
-        goes_right = tested > self._thresholds[features.dtype.type]
-        if np.count_nonzero(np.isnan(features)):
-            goes_right |= np.isnan(tested) & self._missing_right
-        ruled_out = np.bitwise_or.reduce(goes_right * self._left_leaves)
+        ruled_out = self._ruled_out(features)
         # Adding one flips every bit up to the lowest that is clear.
         values = self._values.take(np.bitwise_count(ruled_out ^ (ruled_out + 1)) + self._before_first_leaf)
         # Both add tree by tree. NumPy would sum a single column in another order, and round it otherwise.
         scores: NDArray[np.float64] = values.cumsum()[-1:] if len(features) == 1 else np.add.reduce(values)
         return scores
+
+    def _ruled_out(self, features: NDArray[np.floating[Any]]) -> NDArray[np.uint32]:
+        """(trees, rows) sets of leaves. It holds one large array at a time, so each reuses the last one's memory."""
+        goes_right = features.T.take(self._columns, 0) > self._thresholds[features.dtype.type]
+        if np.count_nonzero(missing := np.isnan(features)):
+            goes_right |= missing.T.take(self._columns, 0) & self._missing_right
+        by_split = goes_right.astype(np.uint32)
+        by_split *= self._left_leaves
+        return np.asarray(np.bitwise_or.reduce(by_split))
 
 
 def _layout(tree: dict[str, str]) -> tuple[list[int], list[int]]:

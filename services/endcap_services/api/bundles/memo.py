@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-BUDGET_BYTES = 24 * 2**20
+BUDGET_BYTES = 16 * 2**20
 #: About what an entry takes, apart from its own bytes.
 _ENTRY_BYTES = 250
 

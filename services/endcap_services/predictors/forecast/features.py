@@ -153,7 +153,8 @@ def _fade(snapshot: Snapshot, category: Rows, age: Floats, horizon: int) -> Floa
 
 def _of_relatives(snapshot: Snapshot, kind: str, rows: Rows, likeness: Floats) -> Columns:
     """How the items in `rows`, (items, relatives) and closest first, launched and how they sell now."""
-    known = {name: np.nan_to_num(values) for name, values in snapshot.take("relatives", rows).items()}
+    columns = snapshot.take("relatives", rows)
+    known = dict(zip(columns, np.nan_to_num(list(columns.values())), strict=True))
     square = likeness * likeness
     weight = square * likeness
     launched = weight * (known["launch"] > 0)

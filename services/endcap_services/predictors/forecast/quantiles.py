@@ -25,15 +25,15 @@ class Spread:
         """(rows,) Linear between knots, and in proportion to the forecast past the last one."""
         right = min(int(LEVELS.searchsorted(level, side="right")), len(LEVELS) - 1)
         part = (level - LEVELS[right - 1]) / (LEVELS[right] - LEVELS[right - 1])
-        curves = (1 - part) * self.table[band, :, :, right - 1] + part * self.table[band, :, :, right]
         values = np.empty(len(units))
-        for segment, curve in enumerate(curves):
-            rows = segments == segment
-            values[rows] = np.interp(units[rows], self.knots, curve)
+        for segment, table in enumerate(self.table[band]):
+            if np.count_nonzero(rows := segments == segment):
+                curve = (1 - part) * table[:, right - 1] + part * table[:, right]
+                values[rows] = np.interp(units[rows], self.knots, curve)
         values *= np.maximum(units / self.knots[-1], 1)
         # Rare spikes can pull a mean past its own ninth decile. The interval always holds the forecast.
         if level <= INTERVAL[0]:
             values = np.minimum(values, units)
         elif level >= INTERVAL[1]:
             values = np.maximum(values, units)
-        return np.clip(values, 0, self._clip).astype(np.float32)
+        return values.clip(0, self._clip).astype(np.float32)

@@ -27,7 +27,7 @@ def gather(ragged: Ragged, rows: Rows, most: int) -> tuple[Rows, Rows]:
     """The first `most` values of each row, end to end, and how many each row gave."""
     starts = ragged.offsets[rows]
     lengths = np.minimum(ragged.offsets[rows + 1] - starts, most)
-    return ragged.values[spans(starts, lengths)], lengths
+    return ragged.values.take(spans(starts, lengths)), lengths
 
 
 def row_dots(left: Floats, right: Floats) -> Floats:

@@ -59,14 +59,15 @@ class _Groups(NamedTuple):
         keys = values.astype(np.int64) << _POSITION_BITS | np.arange(len(rows)).repeat(lengths)
         keys.sort()
         ordered = keys >> _POSITION_BITS
-        changes = np.ones(len(keys) + 1, bool)
+        changes = np.empty(len(keys) + 1, bool)
+        changes[0] = changes[-1] = True
         np.not_equal(ordered[1:], ordered[:-1], out=changes[1:-1])
         edges = changes.nonzero()[0]
         return cls(ordered[edges[:-1]], edges, keys & ((1 << _POSITION_BITS) - 1))
 
     def sums(self, weights: Floats) -> Floats:
         """For each value, the total weight of the rows that hold it."""
-        return np.add.reduceat(weights[self.owners], self.edges[:-1])
+        return np.add.reduceat(weights.take(self.owners), self.edges[:-1])
 
 
 class CandidateFinder:
