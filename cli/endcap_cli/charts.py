@@ -18,14 +18,21 @@ class Series(NamedTuple):
     joined: bool = True
 
 
-def chart(x_title: str, y_title: str, series: Sequence[Series], x_labels: Mapping[float, str] | None = None) -> Markup:
-    """The y axis starts at zero. Empty if there is nothing to draw."""
+def chart(
+    x_title: str,
+    y_title: str,
+    series: Sequence[Series],
+    *,
+    x_labels: Mapping[float, str] | None = None,
+    width: int = 400,
+) -> Markup:
+    """The y axis starts at zero. Empty if there is nothing to draw. Text has its usual size at `width` pixels."""
     drawn = [(each, points) for each in series if (points := sorted(p for p in each.points if p[1] is not None))]
     if not drawn:
         return Markup()
     plot = pygal.XY(
-        width=520,
-        height=300,
+        width=width,
+        height=280,
         margin=8,
         margin_right=24,
         x_title=x_title,
@@ -34,7 +41,7 @@ def chart(x_title: str, y_title: str, series: Sequence[Series], x_labels: Mappin
         max_scale=6,
         min_scale=3,
         legend_at_bottom=True,
-        legend_at_bottom_columns=3,
+        legend_at_bottom_columns=len(drawn),
         legend_box_size=10,
         truncate_label=-1,
         truncate_legend=-1,
@@ -47,7 +54,7 @@ def chart(x_title: str, y_title: str, series: Sequence[Series], x_labels: Mappin
         plot.x_labels = [{"value": value, "label": label} for value, label in x_labels.items()]
     for each, points in drawn:
         dots = not each.joined or len(points) == 1
-        plot.add(each.name, points, stroke=each.joined, show_dots=dots, dots_size=4, stroke_style={"width": 2})
+        plot.add(each.name, points, stroke=each.joined, show_dots=dots, dots_size=4)
     plot.add_xml_filter(_without_scripts)
     return Markup(plot.render(is_unicode=True, disable_xml_declaration=True))
 
@@ -74,6 +81,8 @@ def _style(colours: Sequence[str]) -> Style:
         legend_font_size=13,
         opacity=1,
         stroke_opacity=1,
+        stroke_width=2,
+        stroke_width_hover=2,
         colors=colours,
     )
 

@@ -19,6 +19,7 @@ from endcap_services.api.base import api_type
 from endcap_services.api.methods import methods_of
 from endcap_services.errors import InvalidArgumentError
 from endcap_services.families import FAMILIES
+from endcap_services.tokens import Role, Secret
 from tests.support.processes import endcap_command, environment, eventually, running
 from tests.support.registries import dump, promote, register_copy, start_experiment
 from tests.support.servers import serving
@@ -149,6 +150,27 @@ def test_thresholds_set_the_exit_status(shop, shop_home, options, miss):
 )
 def test_options_that_cannot_be_met_are_refused_before_any_call(shop, shop_home, options):
     assert invoke(shop.address, shop_home, *options.split()).exit_code == 2
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("hasty")
+def test_the_token_reaches_the_server_and_no_report(home, tmp_path):
+    (tmp_path / "token").write_text("a secret for callers\n")
+    with serving(home, tokens={Role.CALLER: Secret("a secret for callers")}) as served:
+        for address, transport in ((served.address, "grpc"), (http_address(served), "http")):
+            options = (*BUNDLE, *FEW, "--transport", transport, "--json", "--html", tmp_path / "a.html")
+            assert "ENDCAP_TOKEN" in str(invoke(address, home, *options).exception)
+            done = invoke(address, home, *options, "--token-file", tmp_path / "token")
+            assert done.exit_code == 0
+            assert "secret" not in done.output + (tmp_path / "a.html").read_text()
+
+
+@pytest.mark.slow
+def test_the_cache_is_counted_from_the_end_of_the_warm_up(home):
+    with serving(home) as served:
+        options = ("--method", "CompleteCart", "--rate", 20, "--duration", 0.5, "--warm-up", 10, "--keys", "distinct")
+        result = figures(served.address, home, *options)["CompleteCart"]
+    assert result["calls"] <= result["cache"]["local_misses"] < result["calls_sent"] / 2
 
 
 class Page(HTMLParser):

@@ -84,6 +84,16 @@ def test_connections_that_age_out_cost_no_call_and_none_is_counted_twice():
     assert result.sent == result.ok == len(peers)
 
 
+def test_connections_are_spread_over_those_of_a_hosts_addresses_that_answer(monkeypatch):
+    seen, resolve = set(), socket.getaddrinfo
+    with grpc_server(lambda *_: seen.add(1) or b"") as first, grpc_server(lambda *_: seen.add(2) or b"") as second:
+        ports = [free_port(), first.host_and_port()[1], second.host_and_port()[1]]
+        found = [entry for port in ports for entry in resolve("127.0.0.1", port)]
+        monkeypatch.setattr(socket, "getaddrinfo", lambda *_: found)
+        result = run(first, PATH, SMALL, FixedRate(100), seconds=0.1, warm_up=0, connections=3)
+    assert (seen, result.errors) == ({1, 2}, {})
+
+
 def test_it_reconnects_to_a_server_that_comes_back():
     address, first_call, second_life = f"127.0.0.1:{free_port()}", threading.Event(), threading.Event()
 

@@ -114,6 +114,9 @@ class MethodTest:
         for model in after.models:
             if model.name == self._workload.model and model.version != self._workload.version:
                 self._notes[f"The server moved to version {model.version} after the ids were chosen."] = None
+        if _host(before) != _host(after):
+            self._notes["Several servers answer at this address, so the cache's counts cannot be compared."] = None
+            return None
         return CacheUse.between(before.cache, after.cache)
 
     def _notes_on_keys(self) -> list[str]:
@@ -135,6 +138,10 @@ def check_experiment(status: GetServerStatusResponse, workload: Workload, settin
                 f"{model.name} is running experiment {model.experiment_id}, which would count these calls and may be "
                 "stopped by them; wait for it to end, or pass --during-experiment"
             )
+
+
+def _host(status: GetServerStatusResponse) -> str:
+    return status.worker.rpartition(":")[0]
 
 
 def _requests_to_draw(settings: Settings) -> int:

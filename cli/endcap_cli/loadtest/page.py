@@ -58,7 +58,7 @@ def _percentile_chart(summary: Summary) -> Markup:
     points = [(nines(percentile), value) for percentile, value in summary.percentiles]
     last = summary.percentiles[-1][0] if points else 0
     labels = {nines(p): f"p{p}" for p in (50, 90, 99, 99.9, 99.99) if p <= last}
-    return chart("Percentile", "ms", [Series("Latency", BLUE, points)], labels)
+    return chart("Percentile", "ms", [Series("Latency", BLUE, points)], x_labels=labels)
 
 
 def _search_chart(summary: Summary, settings: Settings) -> Markup:
@@ -68,4 +68,4 @@ def _search_chart(summary: Summary, settings: Settings) -> Markup:
         Series("Failed", RED, [(t["rate"], t["p99_ms"]) for t in trials if not t["passed"]], joined=False),
         Series("Limit", ORANGE, [(t["rate"], settings.max_p99) for t in trials]),
     ]
-    return chart("Calls/s offered", "p99, ms", series)
+    return chart("Calls/s offered", "p99, ms", series, width=1240)

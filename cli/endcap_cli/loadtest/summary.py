@@ -119,7 +119,7 @@ def summarize(
         generator_cpu=result.generator_cpu,
         generator_lag_p99_ms=result.lag.percentile_ms(99),
         generator_limited=bool(limit),
-        missed=list(_missed(settings, result, found)),
+        missed=[] if stopped else list(_missed(settings, result, found)),
         notes=notes,
         # Past the percentile of a single call, the curve would only repeat the slowest.
         percentiles=[(p, latency[p]) for p in _CURVE if len(result.latency) * (100 - p) >= 100],

@@ -1,10 +1,13 @@
 """A call, and what the gRPC and HTTP callers have in common."""
 
 import asyncio
+import socket
 import ssl
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from endcap.channels import Tls, bearer
@@ -74,11 +77,12 @@ class Caller(ABC):
         self.incoming = memoryview(bytearray(2**18))
         self.connections: set[Connection] = set()
         target = plan.target
-        self.authorization = bearer(target.token)
+        self.identity = [("user-agent", "endcap-loadtest"), *bearer(target.token)]
         self.authority = target.tls.server_name if target.tls and target.tls.server_name else target.address
         self._host, self._port = target.host_and_port()
         self._tls = _tls_context(target.tls, self.application_protocol) if target.tls else None
         self._server_name = (target.tls.server_name or self._host) if target.tls else None
+        self._addresses: deque[tuple[str, int]] = deque()
         self._dialling: set[asyncio.Task[None]] = set()
 
     @abstractmethod
@@ -91,6 +95,9 @@ class Caller(ABC):
     async def open(self) -> None:
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
+                found = await asyncio.get_running_loop().getaddrinfo(self._host, self._port, type=socket.SOCK_STREAM)
+                self._addresses.extend(sorted({(str(address[0]), int(address[1])) for *_, address in found}))
+                self._addresses.rotate(-self.plan.process * self.plan.share(self.plan.connections))
                 await self.connect_first()
         except ConnectionRefusedError:
             address = self.plan.target.address
@@ -106,10 +113,21 @@ class Caller(ABC):
             connection.fail("the run has ended")
 
     async def connect(self, connection: Connection) -> None:
+        """Connections take turns among the host's addresses, and pass over those that fail."""
         self.connections.add(connection)
-        await asyncio.get_running_loop().create_connection(
-            lambda: connection, self._host, self._port, ssl=self._tls, server_hostname=self._server_name
-        )
+        *others, last = self._addresses
+        self._addresses.rotate(-1)
+        loop = asyncio.get_running_loop()
+        dial = partial(loop.create_connection, lambda: connection, ssl=self._tls, server_hostname=self._server_name)
+        for address in others:
+            try:
+                await dial(*address)
+                return
+            except ssl.SSLError:
+                raise
+            except OSError:
+                continue
+        await dial(*last)
 
     def connect_soon(self, connection: Connection) -> None:
         async def dial() -> None:

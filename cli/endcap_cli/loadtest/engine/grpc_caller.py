@@ -47,8 +47,9 @@ class GrpcCaller(Caller):
             (":authority", self.authority),
             ("content-type", "application/grpc"),
             ("te", "trailers"),
+            ("grpc-accept-encoding", "identity"),
             ("grpc-timeout", f"{math.ceil(plan.timeout * 1000)}m"),
-            *self.authorization,
+            *self.identity,
         ]
         self._lanes = [GrpcConnection(self) for _ in range(plan.share(plan.connections))]
 

@@ -23,7 +23,7 @@ class HttpCaller(Caller):
         #: Taken in turn, so that the calls spread over a server's workers.
         self.idle: deque[HttpConnection] = deque()
         self._path = plan.path.encode()
-        headers = [("host", self.authority), *self.authorization]
+        headers = [("host", self.authority), *self.identity]
         self._headers = "".join(f"{name}: {value}\r\n" for name, value in headers).encode()
 
     async def connect_first(self) -> None:
