@@ -104,8 +104,14 @@ def _mlserver_program(name: str) -> Path:
 
 
 def _await_ok(url: str) -> None:
+    def is_ok() -> bool:
+        try:
+            return client.get(url).is_success
+        except httpx.TransportError:
+            return False
+
     with httpx.Client(trust_env=False, timeout=60) as client:
-        eventually(lambda: client.get(url).is_success)
+        eventually(is_ok)
 
 
 @contextmanager
