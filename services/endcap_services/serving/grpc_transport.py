@@ -13,12 +13,15 @@ from endcap_services.api.codecs import MAX_MESSAGE_BYTES
 from endcap_services.errors import PreconditionError
 from endcap_services.serving.defaults import NATIVE_ENGINE
 from endcap_services.serving.endpoints import Rpc
-from endcap_services.serving.grpc_handlers import Door, handler_for
+from endcap_services.serving.grpc_door import Door
+from endcap_services.serving.grpc_handlers import handler_for
 from endcap_services.serving.recorder import Recorder, Telemetry
 from endcap_services.serving.settings import Settings
 from endcap_services.serving.threads import CallThreads
 from endcap_services.serving.tls import Tls
 from endcap_services.tokens import Access
+
+MIN_PENDING = 1000
 
 
 class GrpcTransport:
@@ -39,8 +42,13 @@ class GrpcTransport:
         else:
             if settings.connection_age:
                 options.append(("grpc.max_connection_age_ms", settings.connection_age * 1000))
+            # gRPC cancels calls past these, unseen. That happens only where even refusing them is too slow.
+            pending = max(MIN_PENDING, settings.max_queue)
+            options.append(("grpc.server.max_pending_requests", pending))
+            options.append(("grpc.server.max_pending_requests_hard_limit", pending * 5 // 4))
             door = Door(recorded, access, grpc.stream_unary_rpc_method_handler, has_tls=bool(settings.tls))
-            self._server = grpc.server(threads, interceptors=[door], options=options)
+            limit: Any = door.limit
+            self._server = grpc.server(threads, interceptors=[door], options=options, maximum_concurrent_rpcs=limit)
 
         services: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         for path, (rpc, recorder) in recorded.items():

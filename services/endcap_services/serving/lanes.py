@@ -5,6 +5,7 @@ from collections import deque
 from typing import Protocol
 
 from endcap_services.errors import DeadlineError, OverloadedError
+from endcap_services.serving.intake import Intake
 
 #: For a caller with no deadline, or a distant one.
 LONGEST_WAIT_SECONDS = 30.0
@@ -22,10 +23,11 @@ class Caller(Protocol):
 class Lane:
     """Lets `slots` calls work at once and `queue` more wait, in order. The rest are refused. Thread-safe."""
 
-    def __init__(self, slots: int, queue: int) -> None:
+    def __init__(self, slots: int, queue: int, intake: Intake | None = None) -> None:
         #: The most threads that it can hold.
         self.size = slots + queue
         self._queue = queue
+        self._intake = intake
         self._free = slots
         self._waiting: deque[threading.Lock] = deque()
         self._lock = threading.Lock()
@@ -51,6 +53,8 @@ class Lane:
                 if turn in self._waiting:
                     self._waiting.remove(turn)
                     raise OverloadedError(OVERLOADED)
+        if self._intake:
+            self._intake.give_way()
         if not (caller.time_remaining() and caller.is_active()):
             self.leave()
             raise DeadlineError("the caller gave up before the work began")

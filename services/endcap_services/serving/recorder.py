@@ -43,6 +43,7 @@ class Recorder:
         names = method.path.split("/")[1].rpartition(".")[2], method.name
         self._calls = "calls_total", *names, transport
         self._succeeded = *self._calls, OK.code
+        self._shed = *self._calls, "RESOURCE_EXHAUSTED"
         self._buckets = [("call_seconds_bucket", *names, bound) for bound in BUCKETS]
         self._sum = "call_seconds_sum", *names
         self._count_call: Callable[..., None] = telemetry.meter.count_call
@@ -51,6 +52,10 @@ class Recorder:
         """A call succeeded."""
         seconds = perf_counter() - start
         self._count_call(self._succeeded, self._buckets[bisect_left(_BOUNDS, seconds)], self._sum, seconds)
+
+    def count_shed(self) -> None:
+        """A call was refused unread. Logging it would only add to the overload."""
+        self._telemetry.meter.count(self._shed)
 
     def finish(self, start: float, headers: Headers, error: Exception | None = None) -> tuple[Status, str]:
         """A call ended. Returns what to tell the caller, and the request's id."""

@@ -9,6 +9,7 @@ from endcap_services.serving.catalog_service import CatalogService
 from endcap_services.serving.endpoints import LiveEndpoint, Rpc
 from endcap_services.serving.feedback_service import FeedbackService
 from endcap_services.serving.following import Follower
+from endcap_services.serving.intake import Intake
 from endcap_services.serving.lanes import Lane
 from endcap_services.serving.meter import Meter
 from endcap_services.serving.model_endpoint import ModelEndpoint
@@ -25,7 +26,8 @@ STREAM_SLOTS, STORE_SLOTS = 16, 8
 def all_rpcs(
     follower: Follower, shadow: Shadow, meter: Meter, status: Callable[[], GetServerStatusResponse], max_queue: int
 ) -> list[Rpc]:
-    models, streams, stores = (Lane(slots, max_queue) for slots in (MODEL_SLOTS, STREAM_SLOTS, STORE_SLOTS))
+    models = Lane(MODEL_SLOTS, max_queue, Intake())
+    streams, stores = Lane(STREAM_SLOTS, max_queue), Lane(STORE_SLOTS, max_queue)
     rpcs = [
         Rpc(
             ModelEndpoint(method, model, follower.replies, shadow, meter),
