@@ -6,17 +6,18 @@ from pathlib import Path
 # The suite runs one process a core, and its models are too small to gain from more threads.
 for library in ("OMP", "OPENBLAS"):
     os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+# A developer's own shared registry is not the tests' to write to.
+for name in ("ENDCAP_DATABASE_URL", "ENDCAP_ARTIFACT_URL"):
+    os.environ.pop(name, None)
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from endcap_cli.families import family_commands  # noqa: E402
 from endcap_services.families import FAMILIES  # noqa: E402
-from endcap_services.registry.backup import back_up  # noqa: E402
-from endcap_services.registry.registry import Registry  # noqa: E402
 from endcap_services.serving import redis_link, redis_urls  # noqa: E402
 from endcap_training.pipeline import train  # noqa: E402
-from tests.support.registries import register_copy  # noqa: E402
+from tests.support.registries import register_copy, three_versions  # noqa: E402
 from tests.support.servers import redis_server, serving  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -70,9 +71,7 @@ def shop(shop_home):
 @pytest.fixture
 def home(once, trained, tmp_path):
     """A home of the test's own, with bundles versions 1 (production), 2 and 3."""
-    built = once("three", lambda home: [register_copy(home, "bundles", trained("bundles")) for _ in range(3)])
-    back_up(Registry(built), tmp_path / "home")
-    return tmp_path / "home"
+    return three_versions(once, trained, tmp_path / "home")
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ def forget(customer_id: str, registry: "Registry") -> None:
 
     # An erasure in the wrong home would look just like one that had worked.
     if not registry.names():
-        raise click.ClickException(f"{plain(registry.home)} has no models; give the server's home with --home")
+        raise click.ClickException(f"{plain(registry.name)} has no models; give the server's home with --home")
     result = fleet.forget(registry, customer_id)
     click.echo(f"Forgotten, and {result.deleted_events:,} feedback events deleted.")
     click.echo("Stored versions hold them until you retrain and run `endcap models prune --retention-days DAYS`.")

@@ -49,16 +49,16 @@ def run_training(
     **options: Any,
 ) -> None:
     """`options` are the trainer's fields."""
-    from endcap_services.registry.clock import now
+    from endcap_services.registry.registry import Registry
     from endcap_training.pipeline import train
 
     if (overrides.waive or overrides.force) and not promote:
         raise click.UsageError("--waive and --force go with --promote.")
-    start = now()
+    known = {tag for lineup in Registry(home).lineups().values() for tag in lineup.tags.values()}
     version = train(
         trainer_type(progress=progress(), **options), home, reader, if_changed=if_changed, on_read=print_inputs
     )
-    if is_new := version.created_at >= start:
+    if is_new := version.tag not in known:
         print_scores(version.manifest)
         click.echo(f"\nRegistered {version.name} version {version.number}, as the Bento {version.tag}.")
     else:

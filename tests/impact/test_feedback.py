@@ -23,7 +23,7 @@ def shown(arm, number=0, experiment=1):
     return f"bundles.1.{experiment}.{arm}.{number:016x}"
 
 
-def test_an_event_is_stored_once_however_often_it_is_sent(tmp_path):
+def test_an_event_is_stored_once_however_often_it_is_sent(tmp_path, backend):
     events = [pb.Event(event_id=name, type=PURCHASE, customer_id="C1") for name in ("5", "5.0", "6", "6")]
     with ThreadPoolExecutor(4) as pool:
         replies = list(pool.map(lambda _: record_events(Registry(tmp_path).database, events), range(8)))
@@ -43,7 +43,7 @@ def test_an_event_is_stored_once_however_often_it_is_sent(tmp_path):
         ({"time": datetime(2999, 1, 1)}, "time"),
     ],
 )
-def test_one_bad_event_stores_none(tmp_path, fields, named):
+def test_one_bad_event_stores_none(tmp_path, backend, fields, named):
     good, database = (
         {"event_id": "1", "type": SEEN, "customer_id": "C1", "recommendation_id": shown(0)},
         Registry(tmp_path).database,

@@ -9,8 +9,12 @@ from endcap_services.errors import ArtifactError, EndcapError, PreconditionError
 from endcap_services.predictors.catalog import Fact
 from endcap_services.registry.archive import export_version, import_version
 from endcap_services.registry.backup import back_up
+from endcap_services.registry.location import EMBEDDED
 from endcap_services.registry.registry import Registry
-from tests.support.registries import dump, model_file, promote, rollback, start_experiment
+from tests.support.backends import embedded
+from tests.support.registries import model_file, promote, rollback, rows_in, start_experiment
+
+pytestmark = pytest.mark.usefixtures("backend")
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +37,7 @@ def rezipped(archive, change):
 
 
 def test_an_import_is_the_same_model_and_happens_once(archive, trained, tmp_path):
-    original, registry = Registry(trained("prices")).get("prices"), Registry(tmp_path)
+    original, registry = Registry(trained("prices"), EMBEDDED).get("prices"), Registry(tmp_path)
     imported = import_version(registry, io.BytesIO(archive))
     assert (imported.manifest, imported.imported_from) == (original.manifest, original.tag)
     assert import_version(registry, io.BytesIO(archive)) == imported
@@ -91,11 +95,12 @@ def test_a_backup_is_a_whole_home(home, tmp_path):
     Registry(home).catalog.update([Fact("1001", "", "stock", 3)])
     Registry(home).erasures.add("C1")
     assert back_up(Registry(home), tmp_path / "copy") == 3
-    assert dump(tmp_path / "copy") == dump(home)
+    assert rows_in(Registry(tmp_path / "copy", EMBEDDED)) == rows_in(Registry(home))
     with pytest.raises(PreconditionError, match="not empty"):
         back_up(Registry(home), tmp_path / "copy")
 
     home.rename(tmp_path / "lost")
     (tmp_path / "copy").rename(home)
-    assert all(map(Registry(home).loads, Registry(home).versions()))
-    assert rollback(home).number == 1
+    with embedded():
+        assert all(map(Registry(home).loads, Registry(home).versions()))
+        assert rollback(home).number == 1

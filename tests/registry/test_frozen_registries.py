@@ -18,14 +18,15 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.fixture(params=["registry-1.tar.xz"])
-def registry(request, tmp_path):
+def registry(request, tmp_path, backend):
     with tarfile.open(FIXTURES / request.param) as archive:
         archive.extractall(tmp_path, filter="data")
-    return Registry(tmp_path / "home")
+    (tmp_path / "home" / "calls.json").rename(tmp_path / "calls.json")
+    return Registry(backend.take(tmp_path / "home") if backend else tmp_path / "home")
 
 
 def test_its_models_give_the_answers_that_they_gave(registry):
-    calls = json.loads((registry.home / "calls.json").read_text())
+    calls = json.loads((registry.home.parent / "calls.json").read_text())
     apis = {name: registry.load(registry.get(name), registry.live_resources()) for name in registry.names()}
     assert {call["model"] for call in calls} == apis.keys()
     for call in calls:

@@ -10,12 +10,13 @@ from endcap_services.predictors import artifact
 from endcap_services.predictors.manifest import FORMAT_VERSION, Manifest
 from endcap_services.registry import schema, stores
 from endcap_services.registry.backup import back_up
+from endcap_services.registry.database import Lock, migrate
 from endcap_services.registry.registry import Registry
 from tests.support.registries import register_copy
 
 
 def stored_files(home):
-    return sorted(path for path in (home / "bentoml").rglob("*") if path.is_file() and path.suffix != ".lock")
+    return sorted(path for path in (home / "bentoml").rglob("*") if path.is_file() and path.stat().st_size)
 
 
 def test_only_the_first_version_becomes_production(home):
@@ -47,6 +48,7 @@ def test_a_file_that_goes_while_it_is_loading_is_named(trained, tmp_path, monkey
 
 
 def test_a_failed_build_leaves_nothing(home, monkeypatch):
+    Registry(home).load(Registry(home).get("bundles"))
     before = stored_files(home)
     monkeypatch.setitem(stores._BUILD_SETTINGS, "BENTOML_CONFIG", str(home / "missing.yaml"))
     with pytest.raises(ArtifactError, match="could not build"):
@@ -56,23 +58,30 @@ def test_a_failed_build_leaves_nothing(home, monkeypatch):
 
 
 def test_a_model_that_cannot_answer_is_not_registered(home):
+    Registry(home).load(Registry(home).get("bundles"))
     before = stored_files(home)
     with pytest.raises(ArtifactError, match="cannot answer"):
         register_copy(home, "bundles", checksums={})
     assert stored_files(home) == before
 
 
-def test_racing_writers_get_a_whole_version_each(trained, tmp_path):
-    source = trained("bundles")
+def test_racing_writers_get_a_whole_version_each(trained, tmp_path, backend):
+    source, homes = trained("bundles"), [tmp_path / str(host) if backend else tmp_path for host in range(3)]
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda _: register_copy(tmp_path, "bundles", source), range(3)))
+        list(pool.map(lambda home: register_copy(home, "bundles", source), homes))
     registry = Registry(tmp_path)
     assert [registry.load(version).version for version in registry.versions()] == ["1", "2", "3"]
     assert [entry.action for entry in registry.history("bundles")[0].values()] == ["first version"]
 
 
-def test_the_migrations_make_the_schema(tmp_path):
-    with Registry(tmp_path).database.reading() as connection:
+@pytest.mark.parametrize("migrated", [False, True])
+def test_a_new_database_and_the_migrations_make_the_same_schema(tmp_path, backend, migrated):
+    with Registry(tmp_path).database.writing(Lock.NONE) as connection:
+        if migrated:
+            schema.metadata.drop_all(connection)
+            connection.exec_driver_sql("DROP TABLE alembic_version")
+            migrate(connection)
+        assert connection.execute(schema.marks.select()).all() == [(0, None)]
         context = MigrationContext.configure(connection)
         assert context.get_current_revision() == schema.REVISION
         assert compare_metadata(context, schema.metadata) == []
@@ -86,7 +95,7 @@ def test_what_a_newer_release_stored_is_refused(home):
     with registry.database.writing() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(PreconditionError, match="upgrade Endcap"):
-        Registry(home)
+        Registry(home).versions()
 
 
 def test_a_new_home_is_private(tmp_path):

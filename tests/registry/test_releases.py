@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -129,8 +131,9 @@ def test_a_bad_plan_names_its_field(home, plan):
 
 
 @pytest.mark.parametrize("need", ["alias", "experiment", "rollback"])
-def test_prune_spares_what_is_needed_and_deletes_the_rest_from_the_stores(home, need):
+def test_prune_spares_what_is_needed_and_deletes_the_rest_from_the_stores(home, backend, need):
     registry = Registry(home)
+    assert all(map(registry.loads, registry.versions()))
     if need == "alias":
         Releases(registry).set_alias("bundles", "keep-me", "2")
     elif need == "experiment":
@@ -142,6 +145,7 @@ def test_prune_spares_what_is_needed_and_deletes_the_rest_from_the_stores(home, 
     for store in ("models", "bentos"):
         assert {folder.name for folder in (home / "bentoml" / store).glob("*/v*")} == kept
     assert len(kept) == 2
+    assert not backend or {Path(name).stem for name in backend.objects()} == kept
 
 
 def test_prune_keeps_the_newest_and_rollback_passes_over_the_pruned(home):
@@ -154,8 +158,13 @@ def test_prune_keeps_the_newest_and_rollback_passes_over_the_pruned(home):
         rollback(home)
 
 
-def test_prune_leaves_files_that_the_database_has_never_heard_of(home):
+def test_prune_leaves_files_that_the_database_has_never_heard_of(home, backend):
+    assert all(map(Registry(home).loads, Registry(home).versions()))
     for file in home.glob("registry.db*"):
         file.unlink()
+    if backend:
+        backend.postgres.run(f"DROP DATABASE {backend.name} WITH (FORCE)")
+        backend.postgres.run(f"CREATE DATABASE {backend.name}")
     prune(Registry(home), keep=0)
+    assert not backend or len(backend.objects()) == 3
     assert len(list((home / "bentoml").glob("*/*/v*"))) == 6

@@ -32,6 +32,7 @@ def train(
     the account of each input before anything is fitted.
     """
     registry = Registry(home)
+    registry.check_writable()
     registry.erasures.refresh()
     reader = reader or Reader()
     if registry.erasures.keys:

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from endcap_cli.options import registry_option
+from endcap_cli.options import home_option, registry_option
 from endcap_cli.reports import standing
-from endcap_cli.terminal import plain
-from endcap_services.registry import DEFAULT_KEEP
+from endcap_cli.terminal import plain, progress
+from endcap_services.registry import ARTIFACT_URL, DATABASE_URL, DEFAULT_KEEP
+from endcap_services.startup import import_lightgbm_alone
 
 if TYPE_CHECKING:
     from endcap_services.registry.registry import Registry
@@ -73,7 +74,7 @@ def prune(name: str, registry: "Registry", **options: Any) -> None:
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @registry_option
 def backup(folder: Path, registry: "Registry") -> None:
-    """Copy the whole registry into a new FOLDER, while it is in use. The copy is itself a home."""
+    """Copy the whole registry into a new FOLDER, while it is in use. The copy is an embedded home."""
     from endcap_services.registry.backup import back_up
 
     click.echo(
@@ -81,4 +82,31 @@ def backup(folder: Path, registry: "Registry") -> None:
     )
 
 
-COMMANDS = [export, import_, prune, backup]
+@click.command()
+@click.option(
+    "--database-url",
+    metavar="URL",
+    envvar=DATABASE_URL,
+    show_envvar=True,
+    required=True,
+    help="The shared database. Prefer the variable, if it holds a password.",
+)
+@click.option(
+    "--artifact-url", metavar="URL", envvar=ARTIFACT_URL, show_envvar=True, required=True, help="The object store."
+)
+@home_option
+def move(database_url: str, artifact_url: str, home: Path) -> None:
+    """Copy the home's embedded registry into a shared one, and verify it. Run it again to carry over what is new."""
+    from endcap_services.registry import moving
+    from endcap_services.registry.location import Location
+
+    import_lightgbm_alone()
+    moved = moving.move(home, Location(database_url, artifact_url), progress())
+    click.echo(
+        f"The shared registry has this one's {moved.versions:,} versions, their aliases and history, "
+        f"{moved.catalog_values:,} catalogue values, {moved.events:,} feedback events and {moved.erasures:,} erasures."
+    )
+    click.echo(f"Set {DATABASE_URL} and {ARTIFACT_URL} for every server and command from now on.")
+
+
+COMMANDS = [export, import_, prune, backup, move]

@@ -37,7 +37,7 @@ def list_versions(name: str, as_json: bool, registry: "Registry") -> None:
         ]
         print_table(["Name", "Version", "Aliases", "Created (UTC)", "Data ends", "Score"], rows)
     else:
-        click.echo(f"No models in {plain(registry.home)} yet. Make one with `endcap train`.")
+        click.echo(f"No models in {plain(registry.name)} yet. Make one with `endcap train`.")
 
 
 @click.command()
@@ -121,7 +121,7 @@ def status(as_json: bool, registry: "Registry") -> None:
         ]
         print_table(["Worker", "Address", "Model", "Serving", "Loading", "Experiment", "Problem"], rows)
     else:
-        click.echo(f"No server is running on {plain(registry.home)}.")
+        click.echo(f"No server is running on {plain(registry.name)}.")
 
 
 def _created(version: "ModelVersion") -> str:

@@ -1,12 +1,13 @@
 """Stores feedback events, and totals them by customer."""
 
 from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, Float, and_, case, cast, distinct, func, select
-from sqlalchemy.dialects.sqlite import insert
 
 from endcap.v1 import feedback_pb2 as pb
 from endcap.v1.experiments_pb2 import Experiment
@@ -16,9 +17,10 @@ from endcap_services.impact.recommendation_ids import placement_of
 from endcap_services.predictors.ids import MAX_ID_BYTES
 from endcap_services.predictors.money import SCALE
 from endcap_services.predictors.people import person_key
-from endcap_services.registry.clock import past_or_now
+from endcap_services.registry.clock import now, past_or
 from endcap_services.registry.database import Database
-from endcap_services.registry.schema import erasures, feedback
+from endcap_services.registry.erasures import store_feedback
+from endcap_services.registry.schema import feedback
 
 #: A customer's part in an experiment. `arm` is MIXED for one whom feedback puts in both.
 CUSTOMER = np.dtype([("arm", "i1"), ("shown", "f8"), ("bought", "f8"), ("revenue", "f8"), ("attached", "f8")])
@@ -26,13 +28,11 @@ MIXED = -1
 
 
 def record_events(database: Database, events: Sequence[pb.Event]) -> pb.RecordEventsResponse:
-    rows = fields.each("events", events, _row, fields.MAX_BATCH)
-    with database.writing() as connection:
-        asked = {row["person"] for row in rows}
-        forgotten = set(connection.scalars(select(erasures.c.person).where(erasures.c.person.in_(asked))))
-        kept = [row for row in rows if row["person"] not in forgotten]
-        stored = connection.execute(insert(feedback).on_conflict_do_nothing(), kept).rowcount if kept else 0
-    return pb.RecordEventsResponse(stored=stored, duplicates=len(kept) - stored, forgotten=len(rows) - len(kept))
+    with database.reading() as connection:
+        present = now(connection)
+    rows = fields.each("events", events, partial(_row, present=present), fields.MAX_BATCH)
+    stored, forgotten = store_feedback(database, rows)
+    return pb.RecordEventsResponse(stored=stored, duplicates=len(rows) - forgotten - stored, forgotten=forgotten)
 
 
 def customers_in(connection: Connection, experiment: Experiment) -> NDArray[Any]:
@@ -72,7 +72,7 @@ def customers_in(connection: Connection, experiment: Experiment) -> NDArray[Any]
     return np.fromiter(map(tuple, connection.execute(totals)), CUSTOMER)
 
 
-def _row(event: pb.Event) -> dict[str, Any]:
+def _row(event: pb.Event, present: datetime) -> dict[str, Any]:
     # Taken as it is: the rule that makes `5.0` and `5` one id would lose an event here.
     if not 0 < len(event.event_id.encode()) <= MAX_ID_BYTES:
         raise InvalidArgumentError("event_id", f"is required, and at most {MAX_ID_BYTES} bytes")
@@ -86,7 +86,7 @@ def _row(event: pb.Event) -> dict[str, Any]:
         "event_id": event.event_id,
         "person": person_key(fields.required_id("customer_id", event.customer_id)),
         "type": event.type,
-        "at": past_or_now("time", fields.optional_time(event, "time")),
+        "at": past_or(present, "time", fields.optional_time(event, "time")),
         "recommendation_id": event.recommendation_id or None,
         "experiment": experiment or None,
         "arm": arm if experiment else None,

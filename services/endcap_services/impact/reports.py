@@ -12,7 +12,7 @@ from endcap_services.registry.traffic import traffic_report
 
 def experiment_report(database: Database, name: str, experiment_id: int = 0) -> ExperimentReport:
     """Zero means the model's latest experiment."""
-    with database.reading() as connection:
+    with database.reading(patient=True) as connection:
         found = [e for e in experiments.of_model(connection, known_name(name)) if experiment_id in (0, e.id)]
         if not found:
             raise NotFoundError(f"experiment_id: {name} has no experiment {experiment_id or 'yet'}")

@@ -4,3 +4,5 @@
 QUALITY_GATES = ("baseline", "production", "size", "shift")
 #: How many of the newest versions, and how many steps of rollback, pruning keeps unless told otherwise.
 DEFAULT_KEEP = 5
+#: The variables that put a registry where several hosts can share it.
+DATABASE_URL, ARTIFACT_URL = "ENDCAP_DATABASE_URL", "ENDCAP_ARTIFACT_URL"

@@ -50,7 +50,7 @@ def completed(given: ExperimentPlan) -> ExperimentPlan:
 def start(connection: Connection, name: str, control: int, treatment: int, plan: ExperimentPlan) -> Experiment:
     if name in running(connection):
         raise PreconditionError(f"{name} has an experiment running; end it with `endcap experiments stop {name}`")
-    row = {"name": name, "control": control, "treatment": treatment, "started_at": now()}
+    row = {"name": name, "control": control, "treatment": treatment, "started_at": now(connection)}
     connection.execute(experiments.insert(), row | {"plan": MessageToDict(plan, preserving_proto_field_name=True)})
     return running(connection)[name]
 
@@ -60,7 +60,7 @@ def stop(connection: Connection, name: str, change: Change, only_id: int | None 
     experiment = running(connection).get(name)
     if experiment is None or only_id not in (None, experiment.id):
         return False
-    ending = {"ended_at": now(), "end_reason": change.reason or f"stopped by {change.actor}"}
+    ending = {"ended_at": now(connection), "end_reason": change.reason or f"stopped by {change.actor}"}
     connection.execute(experiments.update().where(experiments.c.id == experiment.id), ending)
     history.record(connection, name, history.Action.STOP_EXPERIMENT, change, int(experiment.treatment_version))
     return True

@@ -20,14 +20,18 @@ _CONFIRM_SECONDS = 3.0
 
 def report(connection: Connection, worker_id: str, status: GetServerStatusResponse | None) -> None:
     """None says that the worker has stopped."""
-    connection.execute(workers.delete().where((workers.c.id == worker_id) | (workers.c.seen_at < now() - _GONE_AFTER)))
+    time = now(connection)
+    connection.execute(workers.delete().where(workers.c.id == worker_id))
+    # Workers report side by side, so none waits for a row that another has in hand.
+    gone = select(workers.c.id).where(workers.c.seen_at < time - _GONE_AFTER).with_for_update(skip_locked=True)
+    connection.execute(workers.delete().where(workers.c.id.in_(gone)))
     if status:
-        connection.execute(workers.insert(), {"id": worker_id, "seen_at": now(), "status": status.SerializeToString()})
+        connection.execute(workers.insert(), {"id": worker_id, "seen_at": time, "status": status.SerializeToString()})
 
 
 def running_workers(database: Database) -> list[GetServerStatusResponse]:
     with database.reading() as connection:
-        stored = connection.scalars(select(workers.c.status).where(workers.c.seen_at >= now() - _GONE_AFTER))
+        stored = connection.scalars(select(workers.c.status).where(workers.c.seen_at >= now(connection) - _GONE_AFTER))
         return sorted(map(GetServerStatusResponse.FromString, stored), key=lambda status: status.worker)
 
 

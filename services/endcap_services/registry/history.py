@@ -40,7 +40,7 @@ def record(
     gates: Sequence[GateResult] = (),
 ) -> None:
     """Add an entry. If it names an alias, also point that at `number`, or remove it where there is none."""
-    entry = {"name": name, "at": now(), "action": action, "number": number, "alias": alias}
+    entry = {"name": name, "at": now(connection), "action": action, "number": number, "alias": alias}
     why = {"actor": change.actor, "reason": change.reason, "gates": list(map(MessageToDict, gates))}
     connection.execute(history.insert(), entry | why)
     if alias:
@@ -87,8 +87,21 @@ def set_hold(connection: Connection, name: str, hold: str | None) -> None:
 
 def rollback_path(connection: Connection, name: str) -> list[int]:
     """The versions that one rollback after another would return to."""
-    moves = select(history.c.action, history.c.number).where(history.c.name == name, history.c.alias == PRODUCTION)
-    return replay(connection.execute(moves.order_by(history.c.id)).all(), stored_numbers(connection, name))
+    return replay(_moves(connection, name), stored_numbers(connection, name))
+
+
+def fallbacks(connection: Connection, name: str) -> list[int]:
+    """The rollback path and then, latest first, the versions that were rolled back from. Never production itself."""
+    moves, stored = _moves(connection, name), stored_numbers(connection, name)
+    earlier = [number for _, number in reversed(moves) if number in stored]
+    return list(dict.fromkeys([*earlier[:1], *replay(moves, stored), *earlier]))[1:]
+
+
+def _moves(connection: Connection, name: str) -> Sequence[tuple[str, int]]:
+    """Production's moves since the latest first version, so that nothing returns to a synthetic one before it."""
+    query = select(history.c.action, history.c.number).where(history.c.name == name, history.c.alias == PRODUCTION)
+    moves = connection.execute(query.order_by(history.c.id)).all()
+    return moves[max((place for place, move in enumerate(moves) if move.action == Action.FIRST), default=0) :]
 
 
 def replay(moves: Iterable[tuple[str, int]], stored: set[int]) -> list[int]:

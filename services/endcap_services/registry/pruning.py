@@ -2,16 +2,14 @@
 
 from datetime import timedelta
 
-from sqlalchemy import Connection, select
-
 from endcap.v1.registry_pb2 import PruneResponse
 from endcap_services.families import FAMILIES
 from endcap_services.predictors.people import person_key
-from endcap_services.registry import DEFAULT_KEEP, experiments, history
-from endcap_services.registry.clock import now
+from endcap_services.registry import DEFAULT_KEEP, history, loose
+from endcap_services.registry.lineups import read_lineups
 from endcap_services.registry.records import Change, Version
 from endcap_services.registry.registry import Registry
-from endcap_services.registry.schema import aliases, loose_tags, versions
+from endcap_services.registry.schema import versions
 
 
 def prune(
@@ -25,33 +23,26 @@ def prune(
 ) -> PruneResponse:
     """The arguments are those of PruneRequest. Rows go first and files after, so a crash leaves only loose files."""
     result, change = PruneResponse(), change or Change()
-    overdue_people = (
-        set() if retention_days is None else registry.erasures.keys_before(now() - timedelta(retention_days))
-    )
+    registry.require_object_store()  # Without it, every version would seem damaged.
+    overdue_people = set() if retention_days is None else registry.erasures.keys_older_than(timedelta(retention_days))
     for family in [name] if name else FAMILIES:
-        stored = registry.versions(family)
+        if not (stored := registry.versions(family)):
+            continue
         overdue = {version.number for version in stored if overdue_people and _holds(registry, version, overdue_people)}
         with registry.database.writing() as connection:
-            numbers, path = history.stored_numbers(connection, family), history.rollback_path(connection, family)
-            needed = _in_use(connection, family) | set(path[:1])
+            lineup, path = read_lineups(connection)[family], history.rollback_path(connection, family)
+            numbers, needed = set(lineup.tags), lineup.needed() | set(path[:1])
             wanted = {*sorted(numbers, reverse=True)[:keep], *path[:keep]} - overdue
             result.overdue.extend(v.to_message() for v in stored if v.number in overdue & needed)
             for version in (v for v in stored if v.number in numbers - needed - wanted):
                 result.removed.append(version.to_message())
                 if not dry_run:
                     connection.execute(versions.delete().where(versions.c.tag == version.tag))
-                    connection.execute(loose_tags.insert(), {"tag": version.tag})
+                    loose.release(connection, version.tag)
                     history.record(connection, family, history.Action.PRUNE, change, version.number)
     if not dry_run:
         registry.sweep(wait=True)
     return result
-
-
-def _in_use(connection: Connection, name: str) -> set[int]:
-    numbers = set(connection.scalars(select(aliases.c.number).where(aliases.c.name == name)))
-    if experiment := experiments.running(connection).get(name):
-        numbers |= {int(experiment.control_version), int(experiment.treatment_version)}
-    return numbers
 
 
 def _holds(registry: Registry, version: Version, people: set[str]) -> bool:

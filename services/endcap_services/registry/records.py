@@ -6,11 +6,21 @@ import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from endcap.v1.versions_pb2 import ModelVersion, Score
 from endcap_services.predictors.manifest import Manifest
 
 PRODUCTION = "production"
+#: The actor that registers the demo's models in a real registry, where they only stand in until there is a real one.
+SYNTHETIC = "synthetic demo"
+
+
+class Archive(NamedTuple):
+    """What the database records of an exported Bento. Nothing from the object store is opened until it matches."""
+
+    checksum: str
+    size: int
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,8 @@ class Version:
     imported_from: str | None
     manifest: Manifest
     aliases: tuple[str, ...]
+    #: None unless the object store has it.
+    archive: Archive | None = None
 
     def to_message(self) -> ModelVersion:
         manifest = self.manifest

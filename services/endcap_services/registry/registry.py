@@ -1,41 +1,85 @@
 """Registers versions, finds them and loads them."""
 
+import logging
+import socket
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, select, tuple_
+from sqlalchemy import ColumnElement, Connection, func, select, tuple_
 
 from endcap.v1.experiments_pb2 import Experiment
 from endcap.v1.versions_pb2 import HistoryEntry
 from endcap_services.api.base import ModelApi, Resources, api_type, load_api
-from endcap_services.errors import ArtifactError, NotFoundError, PreconditionError
+from endcap_services.errors import ArtifactError, NotFoundError, PreconditionError, UnavailableError
 from endcap_services.families import FAMILIES
 from endcap_services.predictors.manifest import Manifest
-from endcap_services.registry import experiments, history
+from endcap_services.registry import ARTIFACT_URL, DATABASE_URL, experiments, history, loose
 from endcap_services.registry.catalog_store import CatalogStore
 from endcap_services.registry.clock import now
+from endcap_services.registry.copies import Copies
 from endcap_services.registry.database import Database
 from endcap_services.registry.erasures import Erasures
-from endcap_services.registry.records import PRODUCTION, Change, Version
-from endcap_services.registry.schema import aliases, loose_tags, models, versions
+from endcap_services.registry.lineups import Lineup, read_lineups
+from endcap_services.registry.location import EMBEDDED, Location, database_at
+from endcap_services.registry.object_store import ObjectStore
+from endcap_services.registry.records import PRODUCTION, SYNTHETIC, Archive, Change, Version
+from endcap_services.registry.schema import aliases, models, versions
+from endcap_services.registry.sqlite import SqliteDatabase
 from endcap_services.registry.stores import BentoStores, new_tag
 
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
 DATABASE_FILE = "registry.db"
+#: `endcap models move` leaves this in the home, with the name of the database that took over.
+MOVED_FILE = "moved-to.txt"
+#: A model that has been fitted waits this long for a database that is restarting.
+REGISTER_SECONDS = 60.0
 
 
 class Registry:
-    """The registry under one ENDCAP_HOME. Any number of threads and processes may use it at once."""
+    """The registry of one ENDCAP_HOME. Any number of threads, processes and hosts may use it at once.
 
-    def __init__(self, home: Path) -> None:
+    `location` is by default what ENDCAP_DATABASE_URL and ENDCAP_ARTIFACT_URL say. Neither is reached until needed.
+    """
+
+    def __init__(self, home: Path, location: Location | None = None) -> None:
+        location = location or Location.from_environment()
         self.home = home.expanduser().resolve()
         # Models hold what customers bought, so a new home is private to its owner.
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.stores = BentoStores(self.home / "bentoml")
-        self.database = Database(self.home / DATABASE_FILE)
+        self.copies = Copies(self.stores, ObjectStore(location.artifact_url)) if location.artifact_url else None
+        self.is_shared = bool(location.database_url)
+        if self.is_shared:
+            self.database = database_at(location.database_url)
+        else:
+            self.database = SqliteDatabase(self.home / DATABASE_FILE)
+            self.database.open()
+            if location is not EMBEDDED and (note := self.home / MOVED_FILE).exists():
+                log.warning("%s was moved to %s, and %s is not set.", self.home, note.read_text(), DATABASE_URL)
+        #: Where it is, for messages.
+        self.name = self.database.name if self.is_shared else str(self.home)
         self.catalog = CatalogStore(self.database)
         self.erasures = Erasures(self.database)
+        self._holder = f"{socket.gethostname()}:{self.home}" if self.is_shared else "the home"
+
+    def check_writable(self) -> None:
+        """Find out, before a long fit, what would keep its model from being registered."""
+        self.require_object_store()
+        if self.copies:
+            self.copies.objects.check()
+
+    def require_object_store(self) -> None:
+        """A host that lacks it must not register what no other host can load, nor prune what it cannot delete."""
+        if self.is_shared and not self.copies:
+            with self.database.reading() as connection:
+                if connection.scalar(select(func.count(versions.c.archive_checksum))):
+                    raise PreconditionError(f"{self.name} keeps its Bentos in an object store; set {ARTIFACT_URL}")
 
     def register(
         self, write_model: Callable[[Path], Manifest], change: Change | None = None, imported_from: str | None = None
@@ -43,36 +87,52 @@ class Registry:
         """Make a version of the model that `write_model` saves in the folder it is given.
 
         The version's row is written last, once its files are whole and in place. A model's first version becomes
-        production in the same transaction.
+        production in the same transaction, and so does the first to follow a synthetic one.
         """
         change = change or Change()
-        self.sweep()
+        self._persist(self.require_object_store)
+        with suppress(UnavailableError):
+            self.sweep()
         with self.stores.staging() as staging:
             manifest = write_model(staging.model_files)
             load_api(staging.model_files, manifest, "unregistered")
-            name = manifest.family
-            number, tag = self._reserve(name)
+            number, tag = self._persist(lambda: self._reserve(manifest.family))
+            if self.copies:
+                self.copies.claim(tag)
             self.stores.publish(staging, manifest, tag, number)
-            with self.database.writing() as connection:
-                parent = history.production_number(connection, name)
-                row = {"name": name, "number": number, "tag": tag, "manifest": manifest.to_json(), "parent": parent}
-                origin = {"created_at": now(), "created_by": change.actor, "imported_from": imported_from}
-                connection.execute(versions.insert(), row | origin)
-                connection.execute(loose_tags.delete().where(loose_tags.c.tag == tag))
-                if parent is None:
-                    history.record(connection, name, history.Action.FIRST, change, number, alias=PRODUCTION)
-                return _select(connection, versions.c.tag == tag)[0]
+            row: dict[str, Any] = {
+                "name": manifest.family,
+                "number": number,
+                "tag": tag,
+                "manifest": manifest.to_json(),
+            }
+            row |= {"created_by": change.actor, "imported_from": imported_from}
+            if self.copies:
+                row |= archive_columns(self._persist(partial(self.copies.upload, tag)))
+            return self._persist(lambda: self._commit(row, change))
 
     def sweep(self, *, wait: bool = False) -> None:
         """Delete the files that pruning has let go, and those that a killed or failed writer left behind."""
         with self.stores.alone(wait=wait) as alone:
-            if alone:
-                with self.database.reading() as connection:
-                    tags = list(connection.scalars(select(loose_tags.c.tag)))
-                self.stores.remove(tags)
-                if tags:
-                    with self.database.writing() as connection:
-                        connection.execute(loose_tags.delete().where(loose_tags.c.tag.in_(tags)))
+            if not alone:
+                return
+            tags = loose.take_abandoned(self.database, self._holder)
+            # A home that was moved keeps its embedded registry whole.
+            self.stores.remove(() if self.is_shared and (self.home / MOVED_FILE).exists() else tags)
+        if self.copies:
+            self.trim(wait=wait)
+            for tag in tags:
+                self.copies.objects.delete(tag)
+        loose.clear(self.database, tags)
+
+    def trim(self, *, wait: bool = False) -> bool:
+        """Delete this host's copies that it no longer needs. Returns False if the stores were in use."""
+        if not self.copies:
+            return True
+        with self.stores.alone(wait=wait) as alone:
+            if alone and (lineups := self.lineups()):  # An empty database may be a lost one.
+                self.copies.trim(lineups)
+            return alone
 
     def versions(self, name: str = "", *, after: tuple[str, int] = ("", 0), limit: int | None = None) -> list[Version]:
         """By name and then by number, starting past `after`. An empty name lists every model."""
@@ -80,31 +140,38 @@ class Registry:
         if name:
             conditions.append(versions.c.name == known_name(name))
         with self.database.reading() as connection:
-            return _select(connection, *conditions, limit=limit)
+            return select_versions(connection, *conditions, limit=limit)
 
     def get(self, name: str, version: str = PRODUCTION) -> Version:
         """`version` is a number or an alias."""
-        aliased = select(aliases.c.number).where(aliases.c.name == name, aliases.c.alias == version).scalar_subquery()
-        number = int(version) if version.isdecimal() and len(version) < 10 else aliased
+        return find_version(self.database, name, version)
+
+    def lineups(self) -> dict[str, Lineup]:
         with self.database.reading() as connection:
-            found = _select(connection, versions.c.name == known_name(name), versions.c.number == number)
-        if found:
-            return found[0]
-        raise no_model(name) if version == PRODUCTION else no_version("version", name, version)
+            return read_lineups(connection)
 
     def names(self) -> dict[str, dict[str, int]]:
-        """For each model that has a version, every number and alias that `get` would find. Cheap enough to poll."""
-        found: dict[str, dict[str, int]] = {}
-        with self.database.reading() as connection:
-            for name, number in connection.execute(select(versions.c.name, versions.c.number)):
-                found.setdefault(name, {})[str(number)] = number
-            for name, alias, number in connection.execute(aliases.select()):
-                found[name][alias] = number
-        return found
+        """For each model that has a version, every number and alias that `get` would find."""
+        return {name: lineup.names for name, lineup in self.lineups().items()}
 
     def load(self, version: Version, resources: Resources | None = None) -> ModelApi[Any]:
-        """Verify, load and warm a version, or raise ArtifactError."""
-        return load_api(self.stores.model_folder(version.tag), version.manifest, str(version.number), resources)
+        """Verify, load and warm a version, or raise ArtifactError. A copy that is missing or damaged is pulled."""
+        folder = self.stores.model_folder(version.tag)
+        load = partial(load_api, folder, version.manifest, str(version.number), resources)
+        if not (self.copies and version.archive):
+            if (self.is_shared or version.archive) and not folder.exists():
+                cure = f"set {ARTIFACT_URL}" if version.archive else f"it was registered with no {ARTIFACT_URL}"
+                raise ArtifactError(f"{version.name} version {version.number} is not on this host; {cure}")
+            return load()
+        with self.stores.in_use():
+            self.copies.note_use(version.tag)
+            with suppress(ArtifactError):
+                return load()
+            self.copies.mend(version)
+            api = load()
+        with suppress(UnavailableError):
+            self.trim()
+        return api
 
     def loads(self, version: Version) -> ModelApi[Any] | None:
         """The version, or None if it is damaged."""
@@ -137,18 +204,64 @@ class Registry:
             write = models.update().where(models.c.name == name) if last else models.insert()
             connection.execute(write.values(name=name, last_number=number))
             tag = new_tag(name, number)
-            connection.execute(loose_tags.insert(), {"tag": tag})
+            loose.hold(connection, tag, self._holder)
         return number, tag
 
+    def _commit(self, row: dict[str, Any], change: Change) -> Version:
+        """Safe to repeat, since a commit may have gone through though its answer was lost."""
+        name, is_this = row["name"], versions.c.tag == row["tag"]
+        try:
+            with self.database.writing() as connection:
+                if not select_versions(connection, is_this):
+                    loose.settle(connection, row["tag"])
+                    parent = history.production_number(connection, name)
+                    connection.execute(versions.insert(), row | {"parent": parent, "created_at": now(connection)})
+                    maker = connection.scalar(select(versions.c.created_by).filter_by(name=name, number=parent))
+                    if parent is None or (maker == SYNTHETIC and change.actor != SYNTHETIC):
+                        experiments.stop(connection, name, change)
+                        history.record(connection, name, history.Action.FIRST, change, row["number"], alias=PRODUCTION)
+                return select_versions(connection, is_this)[0]
+        except PreconditionError:
+            with self.database.writing() as connection:  # The upload may have ended after the sweep.
+                loose.release(connection, row["tag"])
+            raise
 
-def _select(connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Version]:
+    def _persist(self, step: Callable[[], Result]) -> Result:
+        deadline = time.monotonic() + (REGISTER_SECONDS if self.is_shared else 0)
+        while True:
+            try:
+                return step()
+            except UnavailableError:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(1)
+
+
+def archive_columns(archive: Archive | None) -> dict[str, Any]:
+    return {"archive_checksum": archive and archive.checksum, "archive_bytes": archive and archive.size}
+
+
+def find_version(database: Database, name: str, version: str) -> Version:
+    aliased = select(aliases.c.number).where(aliases.c.name == name, aliases.c.alias == version).scalar_subquery()
+    number = int(version) if version.isdecimal() and len(version) < 10 else aliased
+    with database.reading() as connection:
+        found = select_versions(connection, versions.c.name == known_name(name), versions.c.number == number)
+    if found:
+        return found[0]
+    raise no_model(name) if version == PRODUCTION else no_version("version", name, version)
+
+
+def select_versions(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[Version]:
     query = versions.select().where(*conditions).order_by(versions.c.name, versions.c.number).limit(limit)
-    pointers = connection.execute(aliases.select().order_by(aliases.c.alias)).all()
+    pointers = sorted(connection.execute(aliases.select()))
     found = []
     for row in connection.execute(query).all():
         columns: dict[str, Any] = row._asdict() | {"manifest": Manifest.from_json(row.manifest)}
         own = tuple(alias for name, alias, number in pointers if (name, number) == (row.name, row.number))
-        found.append(Version(**columns, aliases=own))
+        archive = Archive(columns.pop("archive_checksum"), columns.pop("archive_bytes"))
+        found.append(Version(**columns, aliases=own, archive=archive if archive.checksum else None))
     return found
 
 

@@ -5,10 +5,12 @@ therefore built in a private store and renamed into the real one. Reading needs 
 """
 
 import os
+import re
 import secrets
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -21,6 +23,7 @@ from endcap_services.registry.locks import file_lock
 
 #: A Bento needs its model, so they go in in this order, and out in the other.
 _STORES = ("models", "bentos")
+_TAG = re.compile(r"(endcap-[a-z_]+):(v[0-9]+-[0-9a-f]+)")
 _BUILD_SETTINGS = {
     "BENTOML_DO_NOT_TRACK": "True",
     # BentoML's newer image format installs uv from the network on every machine that lacks it, even with locking off.
@@ -38,6 +41,10 @@ class Staging:
     def model_files(self) -> Path:
         return self.root / "files"
 
+    @property
+    def archive(self) -> Path:
+        return self.root / "bento.tar"
+
 
 class BentoStores:
     """`root` is a BENTOML_HOME."""
@@ -48,6 +55,9 @@ class BentoStores:
 
     def model_folder(self, tag: str) -> Path:
         return self._folder("models", tag)
+
+    def has(self, tag: str) -> bool:
+        return self.model_folder(tag).exists()
 
     def in_use(self) -> AbstractContextManager[bool]:
         """Nothing is removed from the stores while anyone is inside this."""
@@ -72,17 +82,41 @@ class BentoStores:
         built = BentoStores(staging.root / "bentoml")
         _build(staging, built.root, tag, number)
         for store in _STORES:
-            source, target = built._folder(store, tag), self._folder(store, tag)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            _flush(*source.parent.rglob("*"))
-            source.rename(target)
-            source.with_name("latest").replace(target.with_name("latest"))
-            _flush(target.parent, target.parent.parent)
+            self._move_in(staging, built._folder(store, tag), self._folder(store, tag))
+
+    def export(self, tag: str, path: Path) -> None:
+        """Write what `bentoml export` would: a tar file of the Bento with its model inside, the same each time."""
+        name, version = parts_of(tag)
+        with tarfile.open(path, "w") as archive:
+            for prefix, store in (("", "bentos"), (f"models/{name}/{version}/", "models")):
+                folder = self._folder(store, tag)
+                for file in sorted(folder.rglob("*")):
+                    if file.is_file() and "__pycache__" not in file.parts:
+                        member = tarfile.TarInfo(prefix + file.relative_to(folder).as_posix())
+                        member.size, member.mode = file.stat().st_size, 0o755 if file.stat().st_mode & 0o100 else 0o644
+                        with file.open("rb") as content:
+                            archive.addfile(member, content)
+
+    def unpack(self, staging: Staging, tag: str) -> None:
+        """Move the staged archive's model and Bento into the stores, in place of any that are there."""
+        bento, model = staging.root / "bento", staging.root.joinpath("bento", "models", *parts_of(tag))
+        try:
+            with tarfile.open(staging.archive, "r:") as archive:
+                archive.extractall(bento, [member for member in archive if member.isfile()], filter="data")
+        except tarfile.TarError as error:
+            raise ArtifactError(f"the archive of {tag} is not one that Endcap wrote: {error}") from None
+        if not model.is_dir():
+            raise ArtifactError(f"the archive of {tag} has no such model")
+        model = model.rename(staging.root / "model")
+        shutil.rmtree(bento / "models")
+        # Here the model goes last, because a host that has the model does not pull again.
+        self._move_in(staging, bento, self._folder("bentos", tag))
+        self._move_in(staging, model, self._folder("models", tag))
 
     def copy(self, tag: str, other: "BentoStores") -> None:
         for store in _STORES:
             target = shutil.copytree(self._folder(store, tag), other._folder(store, tag))
-            _flush(*target.rglob("*"))
+            flush(*target.rglob("*"))
 
     def remove(self, tags: Iterable[str]) -> None:
         """Also empties the scratch folder. BentoML mends a `latest` that names a removed version by itself."""
@@ -94,8 +128,19 @@ class BentoStores:
                     self._folder(store, tag).rename(self._scratch / secrets.token_hex(8))
         shutil.rmtree(self._scratch, ignore_errors=True)
 
+    def _move_in(self, staging: Staging, source: Path, target: Path) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        flush(source, *source.rglob("*"))
+        with suppress(FileNotFoundError):
+            target.rename(staging.root / secrets.token_hex(8))
+        source.rename(target)
+        (latest := staging.root / "latest").write_text(max(_versions_in(target.parent))[1])
+        flush(latest)
+        latest.replace(target.with_name("latest"))
+        flush(target.parent, target.parent.parent)
+
     def _folder(self, store: str, tag: str) -> Path:
-        return self.root.joinpath(store, *tag.split(":"))
+        return self.root.joinpath(store, *parts_of(tag))
 
     def _lock(self, **how: bool) -> AbstractContextManager[bool]:
         self.root.mkdir(exist_ok=True)
@@ -106,6 +151,17 @@ def new_tag(name: str, number: int) -> str:
     """BentoML matches tags by prefix and, on import, keeps any model that already has the tag. A random suffix of
     fixed length makes both harmless."""
     return f"endcap-{name}:v{number}-{secrets.token_hex(6)}"
+
+
+def parts_of(tag: str) -> tuple[str, str]:
+    """A tag's name and version. They become parts of paths, so neither can lead out of a store."""
+    if not (parts := _TAG.fullmatch(tag)):
+        raise ArtifactError(f"{tag[:80]!r} is not a tag that Endcap wrote")
+    return parts[1], parts[2]
+
+
+def _versions_in(folder: Path) -> list[tuple[int, str]]:
+    return [(int(match[1]), entry.name) for entry in folder.iterdir() if (match := re.match(r"v(\d+)-", entry.name))]
 
 
 def _build(staging: Staging, store: Path, tag: str, number: int) -> None:
@@ -119,7 +175,7 @@ def _build(staging: Staging, store: Path, tag: str, number: int) -> None:
         raise ArtifactError(f"BentoML could not build {tag}: {cause}")
 
 
-def _flush(*paths: Path) -> None:
+def flush(*paths: Path) -> None:
     """Get files and folders onto the disk before the registry's row says that they are there."""
     for path in paths:
         descriptor = os.open(path, os.O_RDONLY)

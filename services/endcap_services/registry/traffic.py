@@ -9,6 +9,7 @@ from itertools import accumulate
 from sqlalchemy import Connection, select
 
 from endcap.v1.experiments_pb2 import ArmTraffic, ExperimentReport
+from endcap_services.registry.rows import insert_rows, replace_known
 from endcap_services.registry.schema import experiment_traffic
 
 CONTROL, TREATMENT = 0, 1
@@ -37,8 +38,7 @@ class TrafficCounter:
     def save(self, connection: Connection) -> None:
         with self._lock:
             counts = dict(self._counts)
-        connection.execute(experiment_traffic.delete().filter_by(**self._key))
-        connection.execute(experiment_traffic.insert(), self._key | {"counts": counts})
+        insert_rows(connection, experiment_traffic, [self._key | {"counts": counts}], replace_known)
 
 
 def traffic_report(connection: Connection, experiment: int) -> ExperimentReport:

@@ -91,8 +91,7 @@ class Worker:
         replies = ReplyCache(settings.cache_megabytes)
         self._follower = Follower(settings.home, str(settings.grpc), replies, redis)
         stack.callback(self._follower.close)
-        self._follower.follow_models()
-        _attempt(self._follower.report)
+        self._follower.start()
         self._meter.sources += [replies.readings, readings.of_process, partial(readings.of_models, self._follower)]
         if problem := self._why_not_ready():
             log.warning("Not ready: %s. A model that you train there is picked up.", problem)
