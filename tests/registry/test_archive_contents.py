@@ -47,7 +47,7 @@ def test_a_link_does_not_become_one(exported, tmp_path):
     archive = with_member(exported, "log_prices.npy", bytes(tmp_path / "outside"), stat.S_IFLNK)
     np.save(tmp_path / "outside", np.load(io.BytesIO(exported["log_prices.npy"])))
     (tmp_path / "outside.npy").rename(tmp_path / "outside")
-    with pytest.raises((EndcapError, ValueError)):
+    with pytest.raises(EndcapError):
         import_version(Registry(tmp_path / "home"), archive)
     assert Registry(tmp_path / "home").versions() == []
 
@@ -58,6 +58,6 @@ def test_a_pickle_is_never_opened(exported, tmp_path):
             return open, (str(tmp_path / "ran"), "w")
 
     np.save(pickled := io.BytesIO(), np.array([Marks()]), allow_pickle=True)
-    with pytest.raises((EndcapError, ValueError)):
+    with pytest.raises(EndcapError):
         import_version(Registry(tmp_path / "home"), with_member(exported, "log_prices.npy", pickled.getvalue()))
     assert not (tmp_path / "ran").exists()

@@ -40,6 +40,8 @@ class Artifact:
             except OSError as error:  # It may go at any step, as when its version is pruned.
                 problem = "is missing" if isinstance(error, FileNotFoundError) else f"cannot be read: {error.strerror}"
                 raise ArtifactError(f"{folder / name} {problem}") from None
+            except (ValueError, EOFError):
+                raise ArtifactError(f"{folder / name} is not a model's data file") from None
         return artifact
 
     def _add(self, path: Path, checksum: str) -> None:
