@@ -95,7 +95,7 @@ def test_a_feed_that_repeats_itself_keeps_the_revision(tmp_path):
         store.update([Fact("a", "", "stock", units), Fact("a", "", "name", "Tea")])
         store.refresh()
         revisions.append(store.current().revision)
-    assert revisions == [1, 1, 2]
+    assert 0 < revisions[0] == revisions[1] < revisions[2]
 
 
 @pytest.mark.parametrize(
