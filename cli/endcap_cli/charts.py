@@ -35,6 +35,7 @@ def chart(
         height=280,
         margin=8,
         margin_right=24,
+        margin_bottom=14,
         x_title=x_title,
         y_title=y_title,
         range=(0, 1.05 * max(y or 0 for _, points in drawn for _, y in points) or 1),

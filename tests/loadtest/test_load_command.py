@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import subprocess
-import time
 from html.parser import HTMLParser
 
 import pytest
@@ -51,7 +50,7 @@ def named(methods):
 
 @pytest.fixture
 def hasty(monkeypatch):
-    """For tests that do not look at the cache's counts."""
+    """A server with one worker gives its counts as they are now."""
     monkeypatch.setattr(measuring, "STALE_SECONDS", 0)
 
 
@@ -68,10 +67,14 @@ def test_it_calls_every_method_that_the_transport_carries(shop, shop_home, trans
         assert result["batch_size"] == (7 if name.startswith("Batch") else None)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("hasty")
-def test_every_other_read_can_be_named_and_nothing_that_writes(shop, shop_home):
+def test_every_other_read_can_be_named(shop, shop_home):
     reads = [m for m in METHODS if m.only_reads and m not in MODEL_METHODS and m.name != "GetExperimentReport"]
     assert figures(shop.address, shop_home, *named(reads), *FEW).keys() == {method.name for method in reads}
+
+
+def test_a_method_that_writes_is_refused(shop, shop_home):
     for method in (method for method in METHODS if not method.only_reads):
         assert "changes nothing" in str(invoke(shop.address, shop_home, *named([method])).exception)
 
@@ -107,6 +110,7 @@ def test_ids_come_from_the_very_version_that_is_served(home, trained, tmp_path):
     assert not (tmp_path / "absent").exists()
 
 
+@pytest.mark.usefixtures("hasty")
 def test_the_cache_hit_rate_follows_the_keys(home):
     with serving(home) as served:
         options = ("--method", "CompleteCart", "--rate", 100, "--duration", 0.195, "--warm-up", 0, "--max-in-flight", 1)
@@ -226,7 +230,6 @@ def test_ctrl_c_reports_what_it_has(shop, shop_home, processes):
     command = endcap_command(
         "loadtest", "--target", shop.address, *BUNDLE, *options, "--processes", processes, "--json"
     )
-    time.sleep(measuring.STALE_SECONDS)
     hits = shop.status().cache.local_hits
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with running(command, env=environment(shop_home), start_new_session=True, **pipes) as process:

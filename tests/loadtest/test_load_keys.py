@@ -22,6 +22,10 @@ def test_distinct_requests_never_repeat_and_a_model_that_runs_out_says_so():
     assert (len(few.sequence), few.different, few.exhausted) == (30, 30, True)
 
 
+def test_a_long_draw_can_be_stopped():
+    assert draw(one_of(10**9), "distinct", 10**9, stop=iter([False, False, True]).__next__).different == 3
+
+
 def test_the_seed_decides_the_draw():
     first, again, other = (draw(one_of(10**9), "zipf", 10, seed) for seed in (1, 1, 2))
     assert first == again != other

@@ -22,7 +22,13 @@ class Drawn(NamedTuple):
     exhausted: bool
 
 
-def draw(sample: Callable[[random.Random], bytes], mix: Mix, count: int, seed: int = 0) -> Drawn:
+def draw(
+    sample: Callable[[random.Random], bytes],
+    mix: Mix,
+    count: int,
+    seed: int = 0,
+    stop: Callable[[], bool] = lambda: False,
+) -> Drawn:
     """Up to `count` different requests from `sample`. With `zipf`, the nth comes up 1/n as often as the first."""
     rng, size, repeats = random.Random(seed), 0, 0
     found: dict[bytes, None] = {}
@@ -31,6 +37,8 @@ def draw(sample: Callable[[random.Random], bytes], mix: Mix, count: int, seed: i
             repeats += 1
         else:
             found[request], size, repeats = None, size + len(request), 0
+        if stop():
+            break
     sequence = list(found)
     if mix != "distinct":
         weights = [1 / rank for rank in range(1, len(found) + 1)] if mix == "zipf" else None

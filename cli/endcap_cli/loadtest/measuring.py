@@ -20,7 +20,7 @@ from endcap_services.errors import PreconditionError
 STALE_SECONDS = 0.3
 USUAL_REQUESTS, MOST_REQUESTS = 1000, 1_000_000
 #: Where no rate is given, enough distinct requests are drawn for this one from each generator process.
-AMPLE_RATE = 20_000
+AMPLE_RATE = 10_000
 
 
 class MethodTest:
@@ -33,7 +33,9 @@ class MethodTest:
         self._settings = settings
         self._step = step
         self._stop = stop
-        self._drawn = draw(workload.request, settings.keys, _requests_to_draw(settings), settings.seed)
+        if (count := _requests_to_draw(settings)) > USUAL_REQUESTS:
+            step(f"Drawing up to {count:,} requests for {workload.method.name}")
+        self._drawn = draw(workload.request, settings.keys, count, settings.seed, stop.is_set)
         self._requests_used = 0
         self._caches: dict[Result, CacheUse | None] = {}
         self._notes: dict[str, None] = {}
@@ -122,7 +124,9 @@ class MethodTest:
     def _notes_on_keys(self) -> list[str]:
         drawn = self._drawn
         if self._settings.keys == "distinct" and self._requests_used > drawn.different:
-            cause = "the model has ids for only about" if drawn.exhausted else "the load outran its"
+            cause = (
+                "the model has ids for only about" if drawn.exhausted else "the load outran the draw (--requests) of"
+            )
             return [f"Keys were repeated: {cause} {drawn.different:,} different requests."]
         if self._settings.requests and drawn.different < self._settings.requests:
             cause = "the model has no more ids" if drawn.exhausted else "more would take too much memory"
@@ -147,5 +151,5 @@ def _host(status: GetServerStatusResponse) -> str:
 def _requests_to_draw(settings: Settings) -> int:
     if settings.requests or settings.keys != "distinct":
         return settings.requests or USUAL_REQUESTS
-    seconds = (settings.warm_up + settings.duration) * (MOST_TRIALS if settings.search else 1)
+    seconds = (settings.warm_up + settings.duration) * (MOST_TRIALS / 2 if settings.search else 1)
     return min(math.ceil((settings.rate or AMPLE_RATE * settings.processes) * seconds) + 1, MOST_REQUESTS)
