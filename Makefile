@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint stubs constraints install install-dev
+.PHONY: demo test test-slow test-native lint stubs constraints install install-dev
 
 demo: install
 	$(BIN)/endcap demo
@@ -13,7 +13,11 @@ test: install-dev
 
 test-slow: install-dev
 	@scripts/install_system_package.sh redis
-	$(BIN)/pytest -m slow
+	@scripts/install_test_programs.sh $(VENV)/tools
+	PATH="$$PATH:$(abspath $(VENV))/tools/bin" $(BIN)/pytest -m slow --durations=20
+
+test-native:
+	ENDCAP_TEST_ENGINE=native $(MAKE) test
 
 lint: install-dev
 	$(BIN)/ruff check .

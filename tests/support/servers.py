@@ -17,7 +17,7 @@ from tests.support.processes import endcap_command, environment, eventually, fre
 from tests.support.programs import program
 
 TOKEN = "a token for the tests"
-#: `make test-slow` runs the service tests again with this set to `native`.
+#: `make test-native` runs the tests again with this set to `native`.
 ENGINE = os.environ.get("ENDCAP_TEST_ENGINE", "grpcio")
 
 
