@@ -69,6 +69,8 @@ FORMS = {
     "local currencies": swapped(",", ";", '"Café; large"', "Café, large", "1234.5", "1 234,50 zł", ";2;", ";Fr. 2.-;"),
     "ids kept as text": swapped("007", '="007"', "18:00:00,", "18:00:00,NA"),
     "spaces after commas": swapped(',"', ', "', ",2", ", 2"),
+    "a row of totals": CLEAN + "Total,,1236.5,,\n",
+    "accents apart and no-break spaces": swapped("é, ", "e\u0301,\xa0", "Mug", "Mug\0"),
     "files joined together": swapped("\n12", "\n\ufeffitem_id,description,price,date,customer_id\n12"),
     "date and time apart": swapped("date", "date,time", " 09", ",09", " 18", ",18"),
 }

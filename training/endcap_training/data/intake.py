@@ -18,8 +18,8 @@ from endcap_training.data.times import with_clock
 #: How databases and spreadsheets write a cell with no value. A shop or a product may really be called NA.
 _NO_VALUE = ["", "NULL", "null", "NaN", "nan", "None", "N/A", "n/a", "#N/A", r"\N"]
 _NO_AMOUNT_OR_PERSON = [*_NO_VALUE, "NA", "NaT", "<NA>", "-", "–", "—", f"{STORED_NUMBER}NaN", f"{STORED_NUMBER}nan"]
-#: Byte-order marks turn up in files that were joined together, and spaces of no width in what was pasted.
-_UNSEEN = "\ufeff\u200b"
+#: Byte-order marks turn up in joined files, spaces of no width in what was pasted, and NULs in fixed-width exports.
+_UNSEEN = "\ufeff\u200b\0"
 
 
 def sheets_of(

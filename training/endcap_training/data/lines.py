@@ -18,7 +18,7 @@ def blocks_of(file: IO[bytes], encoding: str) -> Iterator[str]:
             rest = text.readline(MAX_LINE_CHARACTERS - started + 1) if started else ""
             if line == 1:
                 block = block.removeprefix("\ufeff")
-                if "\0" in block[:100]:
+                if "\0" in block[:4]:  # Text of wider units can be valid UTF-8 too.
                     raise UnicodeError
             line += block.count("\n")
             if started + len(rest.removesuffix("\n")) > MAX_LINE_CHARACTERS:

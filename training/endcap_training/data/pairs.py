@@ -1,4 +1,4 @@
-"""Pairs files, whose first column joins a user and a business with a hyphen, as in `U7-B101`."""
+"""Pairs files, where one column joins a user and a business with a hyphen, as in `U7-B101`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,12 +11,12 @@ from endcap_training.data.roles import Kind, Role
 from endcap_training.data.sheet import FAULT, Sheet
 
 PAIR = Role("pair", Kind.TEXT, "userID-businessID", required=False)
-_HEADER = re.compile(r"(?i)(user_?id) ?- ?(business_?id)")
+_HEADER = re.compile(r"(?i)(user[_ ]?id) ?[- ] ?(business[_ ]?id)")
 
 
 def with_halves(sheet: Sheet, *, loosely: bool) -> Sheet:
     """Adds a column for each half. `loosely` lets ids hold hyphens, and leaves it to `part_pairs` to part them."""
-    header = _HEADER.fullmatch(sheet.headers[0]) if sheet.headers else None
+    header = next(filter(None, map(_HEADER.fullmatch, sheet.headers)), None)
     if not header or set(header.groups()) & set(sheet.headers):
         return sheet
     pair, pattern = pl.col(header[0]), r"^(.+?)-(.+)$" if loosely else r"^([^-]*)-([^-]*)$"

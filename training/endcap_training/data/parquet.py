@@ -23,12 +23,18 @@ def read_parquet(source: Source) -> Sheet:
         columns = scan.select(pl.nth(schema.names().index(names[header])).alias(header) for header in wanted)
         line = 1
         for frame in columns.collect_batches(chunk_size=PART_ROWS):
-            # Repeats of a text share their bytes, until they are worked on.
-            source.allowance.spend(sum(int(cells.estimated_size()) for cells in frame if not cells.dtype.is_numeric()))
+            source.allowance.spend(sum(map(_text_bytes, frame)))
             yield numbered(pl.DataFrame([_text(cells) for cells in frame]), line)
             line += frame.height
 
     return Sheet(list(names), parts)
+
+
+def _text_bytes(cells: pl.Series) -> int:
+    """Repeats of a text share their bytes, until they are worked on."""
+    if isinstance(cells.dtype, pl.Categorical | pl.Enum):
+        return int(cells.cat.len_bytes().cast(pl.Int64).sum())
+    return 0 if cells.dtype.is_numeric() or cells.dtype.is_temporal() else int(cells.estimated_size())
 
 
 def _text(cells: pl.Series) -> pl.Series:

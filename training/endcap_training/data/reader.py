@@ -30,6 +30,7 @@ MAX_UNUSABLE = 0.5
 
 #: A barcode that a spreadsheet has shortened, as to 5.01E+12. Many products would share it.
 _ROUNDED_ID = r"^\d([.,]\d+)?E\+\d\d$"
+_TOTAL = r"(?i)^(grand |sub-? ?)?totals?:?$"
 _EXPECTED = {
     Kind.ID: f"rounded by a spreadsheet, over {MAX_ID_BYTES} bytes long or with a control character",
     Kind.NUMBER: "not a number",
@@ -75,7 +76,7 @@ class Reader:
         table = Table(path, roles)
         parts = Spool(self._parts(table))
         table.frame = table.frame.clear()
-        if faults := table.describe_drops(but=("empty", "headers again")):
+        if faults := table.describe_drops(but=("empty", "headers again", "of totals")):
             raise DataError(f"{path} has rows that cannot be read: {faults}")
         return Questions(table, parts)
 
@@ -154,7 +155,8 @@ def _typed(cells: pl.Series, kind: Kind, notation: str) -> pl.Series:
     if kind is Kind.TIME:
         return parse_times(cells, notation)
     if kind is Kind.TEXT:
-        return cells
+        is_ascii = (cells.str.len_bytes() == cells.str.len_chars()).all()
+        return cells if is_ascii else cells.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
     cell = pl.first()
     sound = (cell.str.len_bytes() <= MAX_ID_BYTES) & ~cell.str.contains(f"{CONTROL_CHARACTER}|{_ROUNDED_ID}")
     return cells.to_frame().select(pl.when(sound).then(cell.str.replace(SPREADSHEET_NUMBER, "${1}"))).to_series()
@@ -167,6 +169,11 @@ def _drop_non_rows(table: Table) -> None:
     table.drop(pl.all_horizontal(cell.is_null() for cell in given.values()), "empty")
     if again := [given[role].is_in(list(headers)) for role, headers in table.headers.items() if role in given]:
         table.drop(pl.all_horizontal(again), "headers again")
+    numbers = [given[role.name].is_not_null() for role in table.roles if role.kind is Kind.NUMBER]
+    labels = [given[role.name] for role in table.roles if role.kind is not Kind.NUMBER]
+    if numbers and labels:
+        alone = pl.sum_horizontal(label.is_not_null() for label in labels) == 1
+        table.drop(pl.any_horizontal(numbers) & alone & pl.coalesce(labels).str.contains(_TOTAL), "of totals")
 
 
 def _drop_unreadable(table: Table) -> None:

@@ -2,6 +2,7 @@
 
 import glob
 import gzip
+import re
 import tempfile
 import zipfile
 import zlib
@@ -40,7 +41,9 @@ SUFFIXES = (
 )
 
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
-_WORKBOOK_MEMBER = "[Content_Types].xml"
+_WORKBOOK_MEMBER, _SHARED_TEXTS = "[Content_Types].xml", "xl/sharedStrings.xml"
+_SHARED_TEXT_USE = re.compile(rb't="s"[^<]*+<v>(\d+)')
+_LONG_TEXT_BYTES = 500
 
 
 @dataclass
@@ -51,8 +54,11 @@ class Allowance:
     spent: int = 0
 
     def spend(self, size: int) -> None:
+        self.require(size)
         self.spent += size
-        if self.spent > self.limit:
+
+    def require(self, size: int) -> None:
+        if self.spent + size > self.limit:
             raise DataError(
                 f"it unpacks to over {self.limit // 10**6:,} MB, the limit for a file of its size; "
                 "if it is sound, give it as plain CSV"
@@ -171,6 +177,7 @@ def _members(archive: zipfile.ZipFile, source: Source, left_out: list[str]) -> l
         left_out += (f"{source.name}/{name}" for name in sorted(set(names) - set(chosen)))
     if not chosen:
         raise DataError(f"it holds no {source.inner or 'data files'}; it has {', '.join(names)[:300] or 'nothing'}")
+    source.allowance.require(sum(archive.getinfo(name).file_size for name in chosen))
     return chosen
 
 
@@ -179,6 +186,11 @@ def _check_sizes(workbook: zipfile.ZipFile, allowance: Allowance) -> None:
     allowance.spend(sum(member.file_size for member in workbook.infolist()))
     if damaged := workbook.testzip():
         raise DataError(f"its part {damaged} is damaged")
+    # A text is stored once, and unpacked for each cell that has it. Short ones count as the cells that name them.
+    texts = workbook.read(_SHARED_TEXTS).split(b"</si>") if _SHARED_TEXTS in workbook.namelist() else []
+    long = {b"%d" % number: len(text) for number, text in enumerate(texts) if len(text) > _LONG_TEXT_BYTES}
+    for name in workbook.namelist() if long else ():
+        allowance.require(sum(long.get(use[1], 0) for use in _SHARED_TEXT_USE.finditer(workbook.read(name))))
 
 
 def _copied(

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from itertools import islice
 
 import polars as pl
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from endcap_services.errors import DataError
 from endcap_training.data.sheet import (
@@ -17,7 +17,7 @@ from endcap_training.data.sheet import (
     numbered,
     spell_float,
 )
-from endcap_training.data.sources import Allowance, Source
+from endcap_training.data.sources import Source
 
 _CELLS_A_PART = 200_000
 
@@ -42,12 +42,12 @@ def read_workbook(source: Source, score: HeaderScore) -> list[Sheet]:
     except CalamineError as error:
         cure = "; look for a stray cell, far from the others" if "Cell limit" in str(error) else ""
         raise DataError(f"{error}{cure}") from None
-    return [_sheet(grid, source.allowance, score) for grid in grids]
+    return [_sheet(grid, score) for grid in grids]
 
 
-def _sheet(grid: CalamineSheet, allowance: Allowance, score: HeaderScore) -> Sheet:
+def _sheet(grid: CalamineSheet, score: HeaderScore) -> Sheet:
     top, left = grid.start or (0, 0)
-    rows = islice(grid.iter_rows(), top, None)
+    rows = islice(grid.iter_rows(preserve_errors=True), top, None)
     first = list(islice(rows, HEADER_LINES))
     texts = [[(_text(cell) or "").strip() for cell in row] for row in first] or [[]]
     header = max(range(len(texts)), key=lambda row: header_rank(texts[row], score))
@@ -68,13 +68,13 @@ def _sheet(grid: CalamineSheet, allowance: Allowance, score: HeaderScore) -> She
             for name, cells in columns.items():
                 for row in range(len(cells)) if repeats[name] else ():
                     above[name] = cells[row] = above[name] if line + row in repeats[name] else cells[row]
-            frame = pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
-            allowance.spend(int(frame.estimated_size()))
-            yield numbered(frame, line)
+            yield numbered(pl.DataFrame(columns, dict.fromkeys(columns, pl.String)), line)
             chunk, line = [], line + len(chunk)
 
     return Sheet(headers, parts, name=grid.name)
 
 
 def _text(cell: object) -> str | None:
-    return spell_float(cell) if type(cell) is float else str(cell) or None
+    if type(cell) is float:
+        return spell_float(cell)
+    return cell.value if type(cell) is CellError else str(cell) or None
