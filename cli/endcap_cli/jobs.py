@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,7 +16,6 @@ from endcap_services.startup import import_lightgbm_alone
 if TYPE_CHECKING:
     from endcap_services.registry.gates import Overrides
     from endcap_services.registry.records import Version
-    from endcap_training.batch import Task
     from endcap_training.data.reader import Reader
     from endcap_training.trainer import Trainer
 
@@ -80,9 +80,10 @@ def _promoted(version: "Version", home: Path, overrides: "Overrides", is_new: bo
     return version
 
 
-def run_task(task: "Task", home: Path, questions: Path, output: Path, **options: Any) -> None:
+def run_task(task: str, home: Path, questions: Path, output: Path, **options: Any) -> None:
+    """`task` is a Task's MODULE:NAME. Its module may import LightGBM, so that is imported first, the quick way."""
     from endcap_training.batch import predict_file
 
     import_lightgbm_alone()
-    rows = predict_file(task, home, questions, output, **options)
+    rows = predict_file(resolve_name(task), home, questions, output, **options)
     click.echo(f"Wrote {rows:,} rows to {plain(output)}", err=True)

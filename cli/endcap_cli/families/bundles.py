@@ -51,9 +51,7 @@ def train(**options: Any) -> None:
 @predict_options
 def predict(**options: Any) -> None:
     """Products to add to carts: cart_id,item_id[,customer_id]."""
-    from endcap_training.bundles.tasks import BUNDLES
-
-    run_task(BUNDLES, **options)
+    run_task("endcap_training.bundles.tasks:BUNDLES", **options)
 
 
 def demo_trainer(folder: Path) -> "BundleTrainer":

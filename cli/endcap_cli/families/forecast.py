@@ -54,9 +54,7 @@ def train(through: datetime | None, **options: Any) -> None:
 @predict_options
 def predict(**options: Any) -> None:
     """Units in a coming period: [ID,]shop_id,item_id."""
-    from endcap_training.forecast.tasks import FORECAST
-
-    run_task(FORECAST, **options)
+    run_task("endcap_training.forecast.tasks:FORECAST", **options)
 
 
 def demo_trainer(folder: Path) -> "ForecastTrainer":

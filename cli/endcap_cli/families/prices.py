@@ -29,9 +29,7 @@ def train(**options: Any) -> None:
 @predict_options
 def predict(**options: Any) -> None:
     """Price estimates: [item_id,]description[,date]."""
-    from endcap_training.prices.tasks import PRICES
-
-    run_task(PRICES, **options)
+    run_task("endcap_training.prices.tasks:PRICES", **options)
 
 
 def demo_trainer(folder: Path) -> "PriceTrainer":

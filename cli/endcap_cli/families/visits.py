@@ -47,18 +47,14 @@ def train(**options: Any) -> None:
 @predict_options
 def predict_visits(**options: Any) -> None:
     """The chance of a visit: user_id,business_id, or a pairs file."""
-    from endcap_training.visits.tasks import VISITS
-
-    run_task(VISITS, **options)
+    run_task("endcap_training.visits.tasks:VISITS", **options)
 
 
 @click.command("ratings")
 @predict_options
 def predict_ratings(**options: Any) -> None:
     """The rating that a user would give: user_id,business_id, or a pairs file."""
-    from endcap_training.visits.tasks import RATINGS
-
-    run_task(RATINGS, **options)
+    run_task("endcap_training.visits.tasks:RATINGS", **options)
 
 
 @click.command("places")
@@ -67,18 +63,14 @@ def predict_ratings(**options: Any) -> None:
 @predict_options
 def predict_places(**options: Any) -> None:
     """Unvisited places for each user: user_id."""
-    from endcap_training.visits.tasks import PLACES
-
-    run_task(PLACES, **options)
+    run_task("endcap_training.visits.tasks:PLACES", **options)
 
 
 @click.command("categories")
 @predict_options
 def predict_categories(**options: Any) -> None:
     """The category of each review: text, and optionally user_id and review_id."""
-    from endcap_training.visits.tasks import CATEGORIES
-
-    run_task(CATEGORIES, **options)
+    run_task("endcap_training.visits.tasks:CATEGORIES", **options)
 
 
 def demo_trainer(folder: Path) -> "VisitTrainer":

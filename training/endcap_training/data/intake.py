@@ -114,7 +114,7 @@ class Intake:
     def _given(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
         schema = {"line": pl.Int64, "fault": pl.String} | {role.name: pl.String for role in self._roles}
         frame = pl.concat([pl.DataFrame(schema=schema), *frames], how="diagonal").rechunk()
-        frame = frame.with_columns(map(_stripped, self._roles))
+        frame = frame.with_columns(_stripped(frame[role.name], role) for role in self._roles)
         if CLOCK.name in self._table.headers:
             frame = frame.with_columns(time=with_clock(pl.col("time"), pl.col(CLOCK.name)))
         return frame.select("line", "fault", **{f"given_{role.name}": role.name for role in self._table.roles})
@@ -129,15 +129,12 @@ class Intake:
                 self._table.notes.append(f"{role}={header} in {listed(files)}")
 
 
-def _stripped(role: Role) -> pl.Expr:
+def _stripped(cells: pl.Series, role: Role) -> pl.Series:
     """Null where there is no value. `="007"` is how exports keep a spreadsheet from dropping the zeros."""
-    text = pl.col(role.name).str.strip_chars(_UNSEEN).str.strip_chars()
-    if role.kind is not Kind.NUMBER:
-        text = text.str.replace_all(STORED_NUMBER, "", literal=True)
-    text = (
-        pl.when(text.str.starts_with('="') & text.str.ends_with('"'))
-        .then(text.str.slice(2).str.head(-1))
-        .otherwise(text)
-    )
+    if cells.str.contains_any([*_UNSEEN, '="']).any():
+        cells = cells.str.strip_chars(_UNSEEN).str.replace(r'^\s*="(.*)"\s*$', "${1}")
+    if role.kind is not Kind.NUMBER and cells.str.contains(STORED_NUMBER, literal=True).any():
+        cells = cells.str.replace_all(STORED_NUMBER, "", literal=True)
+    cells = cells.str.strip_chars()
     is_name = role.kind in (Kind.ID, Kind.TEXT) and role.name not in PERSONAL_ROLES
-    return pl.when(~text.is_in(_NO_VALUE if is_name else _NO_AMOUNT_OR_PERSON)).then(text).alias(role.name)
+    return cells.set(cells.is_in(_NO_VALUE if is_name else _NO_AMOUNT_OR_PERSON).fill_null(False), None)

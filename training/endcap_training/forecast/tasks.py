@@ -8,11 +8,13 @@ from endcap_services.api.forecast import Api
 from endcap_services.errors import InvalidArgumentError
 from endcap_services.predictors.forecast.features import Segment
 from endcap_services.predictors.forecast.predictor import Status, source_of
+from endcap_services.predictors.ids import UNKNOWN
 from endcap_training.batch import Task
 from endcap_training.data.ids import rows_of
 from endcap_training.data.roles import ITEM, SHOP, Kind, Role
 
 ROW_ID = Role("id", Kind.ID, "id", required=False)
+_SOURCES = [source_of(shop, item) for shop in (0, UNKNOWN) for item in (0, UNKNOWN)]
 
 
 def _forecast(api: Api, part: pl.DataFrame, columns: Mapping[str, str], horizon: int = 1) -> pl.DataFrame:
@@ -35,7 +37,7 @@ def _forecast(api: Api, part: pl.DataFrame, columns: Mapping[str, str], horizon:
         segment=pl.Series([segment.name.lower() for segment in Segment]).gather(column["segment"]),
         status=pl.Series([status.name.lower() for status in Status]).gather(column["status"]),
         sale_probability=column["sale_probability"],
-        source=pl.Series(map(source_of, shops, items), dtype=pl.String),
+        source=pl.Series(_SOURCES).gather(2 * (shops == UNKNOWN).cast(int) + (items == UNKNOWN).cast(int)),
         period_start=pl.lit(start),
         period_end=pl.lit(end),
     )

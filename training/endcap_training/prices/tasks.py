@@ -14,12 +14,18 @@ _ITEM = Role("item", Kind.ID, "item_id stock_code product_id sku id", required=F
 
 
 def _prices(api: Api, part: pl.DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
+    """Order lines repeat their descriptions, so each is priced once for a month."""
+    part = part.with_columns(month=pl.col("time").dt.date().dt.month_start())
+    asked = part.select("name", "month").unique(maintain_order=True)
     prices, sources = np.empty((0, 3)), np.empty(0, str)
-    if len(part):
-        prices, sources, *_ = api.predictor.predict(part["name"].to_list(), part["time"].dt.date().to_list())
+    if len(asked):
+        prices, sources, *_ = api.predictor.predict(asked["name"].to_list(), asked["month"].to_list())
     money = pl.DataFrame(prices, ["low", "price", "high"], orient="row").cast(pl.Decimal(None, api.predictor.decimals))
-    label = part["given_item"].alias("item_id") if "item" in columns else part["name"].alias("description")
-    return money.select(label, "price", "low", "high", source=sources)
+    answers = asked.hstack(money).with_columns(source=sources)
+    label = pl.col("given_item").alias("item_id") if "item" in columns else pl.col("name").alias("description")
+    return part.join(answers, on=["name", "month"], nulls_equal=True, maintain_order="left").select(
+        label, "price", "low", "high", "source"
+    )
 
 
-PRICES = Task("prices", (_ITEM, NAME, TIME.optional()), _prices, 5_000)
+PRICES = Task("prices", (_ITEM, NAME, TIME.optional()), _prices, 20_000)
