@@ -57,6 +57,9 @@ def drop_overlaps(table: Table, choice: str | None) -> None:
     shared = _shared(rows)
     exports = {file: _Export.of(part) for (file,), part in rows.partition_by("file", as_dict=True).items()}
 
+    # How often two rows of one file are alike says how often two rows of different files would be.
+    repeat_rate = 2 * sum(one.repeats for one in exports.values()) / sum(len(one.keys) ** 2 for one in exports.values())
+
     overlapping, alike = [], 0
     pairs = shared.group_by("file", "later").agg(pl.len(), pl.min("line")).sort("file", "later")
     for file, later, count, line in pairs.iter_rows():
@@ -65,7 +68,7 @@ def drop_overlaps(table: Table, choice: str | None) -> None:
         share = equal / max(min(one.rows_within(other), other.rows_within(one)), 1)
         if choice or share >= OVERLAP or (totals and equal == _common(one.keys, other.keys)):
             overlapping.append((file, later))
-        elif share < CHANCE and equal <= 2 * (one.repeats + other.repeats):
+        elif share < CHANCE and equal <= _most_by_chance(repeat_rate * len(one.keys) * len(other.keys)):
             alike += count
         elif not summed:
             overlapping.append((file, later))
@@ -79,6 +82,10 @@ def drop_overlaps(table: Table, choice: str | None) -> None:
     table.drop(pl.col("line").is_in(shared.join(chosen, on=["file", "later"])["line"].implode()), REASON)
     if alike:
         table.notes.append(f"kept {alike:,} rows that equal a row of another file, as the files do not overlap")
+
+
+def _most_by_chance(expected: float) -> float:
+    return 2 * expected + 10 if expected else 0
 
 
 def _common(*hashes: NDArray[Any]) -> int:

@@ -47,7 +47,7 @@ def read_workbook(source: Source, score: HeaderScore) -> list[Sheet]:
 
 def _sheet(grid: CalamineSheet, score: HeaderScore) -> Sheet:
     top, left = grid.start or (0, 0)
-    rows = islice(grid.iter_rows(preserve_errors=True), top, None)
+    rows: Iterator[Sequence[object]] = islice(grid.iter_rows(preserve_errors=True), top, None)
     first = list(islice(rows, HEADER_LINES))
     texts = [[(_text(cell) or "").strip() for cell in row] for row in first] or [[]]
     header = max(range(len(texts)), key=lambda row: header_rank(texts[row], score))
