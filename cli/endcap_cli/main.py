@@ -12,11 +12,13 @@ from endcap_cli.evaluate import evaluate
 from endcap_cli.exits import status_of
 from endcap_cli.experiments import experiments
 from endcap_cli.families import family_commands
+from endcap_cli.fill import fill
 from endcap_cli.forecast_error import forecast_error
 from endcap_cli.forget import forget
 from endcap_cli.loadtest.command import loadtest
 from endcap_cli.models import models
 from endcap_cli.retrain.command import retrain
+from endcap_cli.secret_files import secret_files
 from endcap_cli.serve import serve
 from endcap_cli.terminal import plain
 from endcap_services.errors import EndcapError
@@ -42,10 +44,12 @@ for command in (
     predict,
     models,
     experiments,
+    fill,
     retrain,
     forecast_error,
     forget,
     catalog,
+    secret_files,
     serve,
     loadtest,
 ):

@@ -1,88 +1,58 @@
 """`endcap retrain`."""
 
-import json
-import os
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 import click
 
-from endcap_cli.exits import HELD, REFUSED
 from endcap_cli.options import home_option
 from endcap_cli.retrain.config import Config, read_config
+from endcap_cli.retrain.folders import jobs_in, no_exports
+from endcap_cli.retrain.rounds import announce, run_round
 from endcap_cli.terminal import plain
-
-WEBHOOK_SECONDS = 10
+from endcap_services.errors import EndcapError
 
 
 @click.command()
-@click.argument("config", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("jobs", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--every", type=click.FloatRange(0.01), metavar="MINUTES", help="Keep running, with this pause between rounds."
 )
 @click.option("--webhook", envvar="ENDCAP_WEBHOOK", show_envvar=True, metavar="URL", help="Overrides the file's.")
 @home_option
-def retrain(config: Path, every: float | None, webhook: str | None, home: Path) -> None:
-    """Run the jobs in CONFIG: retrain each model whose data has changed, and promote it if it passes the gates."""
+def retrain(jobs: Path, every: float | None, webhook: str | None, home: Path) -> None:
+    """Retrain each model whose data has changed, and promote it if it passes the gates.
+
+    JOBS is a TOML file, or a folder of exports, which each round looks through again.
+    """
     from endcap_services.registry.locks import file_lock
 
-    jobs = read_config(config)
-    jobs = jobs._replace(webhook=webhook or jobs.webhook)
+    fixed = None if jobs.is_dir() else read_config(jobs)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with file_lock(home / "retrain.lock", wait=False) as taken:
         if not taken:
             click.echo("Another `endcap retrain` is at work on this home, so this one does nothing.")
             return
         while True:
-            status = _run_round(jobs, config.parent, home.resolve())
+            status = 1
+            if config := fixed or _look_through(jobs, home, webhook or ""):
+                folder = jobs.parent if fixed else jobs
+                status = run_round(config._replace(webhook=webhook or config.webhook), folder, home.resolve())
             if not every:
                 sys.exit(status)
             time.sleep(60 * every)
 
 
-def _run_round(config: Config, folder: Path, home: Path) -> int:
-    """Returns the exit status. A hold is somebody's decision, so it is announced but is no failure."""
-    commands = {
-        name: ["train", name, *arguments, "--if-changed", "--promote"] for name, arguments in config.jobs.items()
-    }
-    if config.prune is not None:
-        commands["prune"] = ["models", "prune", *config.prune]
-    statuses = set()
-    for job, arguments in commands.items():
-        click.echo(f"== {job}", err=True)
-        status, message = _run(arguments, folder, home)
-        if status:
-            _announce(config.webhook, job, {REFUSED: "refused", HELD: "held"}.get(status, "failed"), message)
-        statuses.add(status)
-    return 1 if statuses - {0, HELD, REFUSED} else REFUSED if REFUSED in statuses else 0
+def _look_through(folder: Path, home: Path, webhook: str) -> Config | None:
+    """A failure here is a round's like any other: the right files may be there by the next one."""
+    from endcap_services.registry.registry import Registry
 
-
-def _run(arguments: list[str], folder: Path, home: Path) -> tuple[int, str]:
-    """In a process of its own, so that a job which runs out of memory is reported like any other failure."""
-    command = [sys.executable, "-P", "-m", "endcap_cli", *arguments]
-    environment = {"ENDCAP_ACTOR": "endcap retrain", **os.environ, "ENDCAP_HOME": str(home)}
-    last_line = ""
-    with subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as job:
-        for last_line in job.stderr or ():
-            click.echo(last_line, nl=False, err=True)
-    if job.returncode < 0:
-        last_line = f"it was killed by signal {-job.returncode}, as happens when memory runs out"
-    return job.returncode, last_line.strip().removeprefix("Error: ")
-
-
-def _announce(webhook: str, job: str, event: str, message: str) -> None:
-    from http.client import HTTPException
-    from urllib.request import Request, urlopen
-
-    if not webhook:
-        return
-    # Chat services show `text`, and would take a file's words in it for mentions or links.
-    body = {"event": event, "job": job, "message": message, "text": f"Endcap's {job} job: {event}. See its log."}
     try:
-        request = Request(webhook, json.dumps(body).encode(), {"Content-Type": "application/json"})
-        urlopen(request, timeout=WEBHOOK_SECONDS).close()
-    except (OSError, HTTPException, ValueError) as error:
-        # Not the error's own words: they may hold the URL, which is often a secret.
-        click.echo(f"The webhook failed: {plain(getattr(error, 'reason', type(error).__name__))}", err=True)
+        if config := jobs_in(folder, Registry(home)):
+            return config
+        raise no_exports(folder)
+    except (EndcapError, OSError) as error:
+        click.echo(f"Error: {plain(error)}", err=True)
+        announce(webhook, "retrain", "failed", str(error))
+        return None

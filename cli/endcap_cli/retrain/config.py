@@ -1,6 +1,7 @@
 """Reads the file that describes a shop's training jobs."""
 
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ class Config(NamedTuple):
     #: Those of `endcap models prune`, or None not to prune.
     prune: list[str] | None
     webhook: str
+    #: Jobs that were only guessed at, and so may fail.
+    optional: Collection[str] = ()
 
 
 def read_config(path: Path) -> Config:
