@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, func, select, tuple_
+from sqlalchemy import func, select, tuple_
 
 from endcap.v1.experiments_pb2 import Experiment
 from endcap.v1.versions_pb2 import HistoryEntry
@@ -19,17 +19,17 @@ from endcap_services.families import FAMILIES
 from endcap_services.predictors.manifest import Manifest
 from endcap_services.registry import ARTIFACT_URL, DATABASE_URL, experiments, history, loose
 from endcap_services.registry.catalog_store import CatalogStore
-from endcap_services.registry.clock import now
 from endcap_services.registry.copies import Copies
 from endcap_services.registry.database import Database
 from endcap_services.registry.erasures import Erasures
 from endcap_services.registry.lineups import Lineup, read_lineups
 from endcap_services.registry.location import EMBEDDED, Location, database_at
 from endcap_services.registry.object_store import ObjectStore
-from endcap_services.registry.records import PRODUCTION, SYNTHETIC, Archive, Change, Version
-from endcap_services.registry.schema import aliases, models, versions
+from endcap_services.registry.records import PRODUCTION, Change, Version
+from endcap_services.registry.schema import aliases, versions
 from endcap_services.registry.sqlite import SqliteDatabase
-from endcap_services.registry.stores import BentoStores, new_tag
+from endcap_services.registry.stores import BentoStores
+from endcap_services.registry.version_rows import archive_columns, commit, reserve, select_versions
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -96,7 +96,7 @@ class Registry:
         with self.stores.staging() as staging:
             manifest = write_model(staging.model_files)
             load_api(staging.model_files, manifest, "unregistered")
-            number, tag = self._persist(lambda: self._reserve(manifest.family))
+            number, tag = self._persist(lambda: reserve(self.database, manifest.family, self._holder))
             if self.copies:
                 self.copies.claim(tag)
             self.stores.publish(staging, manifest, tag, number)
@@ -109,7 +109,7 @@ class Registry:
             row |= {"created_by": change.actor, "imported_from": imported_from}
             if self.copies:
                 row |= archive_columns(self._persist(partial(self.copies.upload, tag)))
-            return self._persist(lambda: self._commit(row, change))
+            return self._persist(lambda: commit(self.database, row, change))
 
     def sweep(self, *, wait: bool = False) -> None:
         """Delete the files that pruning has let go, and those that a killed or failed writer left behind."""
@@ -197,35 +197,6 @@ class Registry:
         self.erasures.refresh()
         return Resources(catalog=self.catalog.current, is_forgotten=self.erasures.covers)
 
-    def _reserve(self, name: str) -> tuple[int, str]:
-        with self.database.writing() as connection:
-            last = connection.scalar(select(models.c.last_number).where(models.c.name == name))
-            number: int = (last or 0) + 1
-            write = models.update().where(models.c.name == name) if last else models.insert()
-            connection.execute(write.values(name=name, last_number=number))
-            tag = new_tag(name, number)
-            loose.hold(connection, tag, self._holder)
-        return number, tag
-
-    def _commit(self, row: dict[str, Any], change: Change) -> Version:
-        """Safe to repeat, since a commit may have gone through though its answer was lost."""
-        name, is_this = row["name"], versions.c.tag == row["tag"]
-        try:
-            with self.database.writing() as connection:
-                if not select_versions(connection, is_this):
-                    loose.settle(connection, row["tag"])
-                    parent = history.production_number(connection, name)
-                    connection.execute(versions.insert(), row | {"parent": parent, "created_at": now(connection)})
-                    maker = connection.scalar(select(versions.c.created_by).filter_by(name=name, number=parent))
-                    if parent is None or (maker == SYNTHETIC and change.actor != SYNTHETIC):
-                        experiments.stop(connection, name, change)
-                        history.record(connection, name, history.Action.FIRST, change, row["number"], alias=PRODUCTION)
-                return select_versions(connection, is_this)[0]
-        except PreconditionError:
-            with self.database.writing() as connection:  # The upload may have ended after the sweep.
-                loose.release(connection, row["tag"])
-            raise
-
     def _persist(self, step: Callable[[], Result]) -> Result:
         deadline = time.monotonic() + (REGISTER_SECONDS if self.is_shared else 0)
         while True:
@@ -237,10 +208,6 @@ class Registry:
                 time.sleep(1)
 
 
-def archive_columns(archive: Archive | None) -> dict[str, Any]:
-    return {"archive_checksum": archive and archive.checksum, "archive_bytes": archive and archive.size}
-
-
 def find_version(database: Database, name: str, version: str) -> Version:
     aliased = select(aliases.c.number).where(aliases.c.name == name, aliases.c.alias == version).scalar_subquery()
     number = int(version) if version.isdecimal() and len(version) < 10 else aliased
@@ -249,20 +216,6 @@ def find_version(database: Database, name: str, version: str) -> Version:
     if found:
         return found[0]
     raise no_model(name) if version == PRODUCTION else no_version("version", name, version)
-
-
-def select_versions(
-    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
-) -> list[Version]:
-    query = versions.select().where(*conditions).order_by(versions.c.name, versions.c.number).limit(limit)
-    pointers = sorted(connection.execute(aliases.select()))
-    found = []
-    for row in connection.execute(query).all():
-        columns: dict[str, Any] = row._asdict() | {"manifest": Manifest.from_json(row.manifest)}
-        own = tuple(alias for name, alias, number in pointers if (name, number) == (row.name, row.number))
-        archive = Archive(columns.pop("archive_checksum"), columns.pop("archive_bytes"))
-        found.append(Version(**columns, aliases=own, archive=archive if archive.checksum else None))
-    return found
 
 
 def known_name(name: str) -> str:
