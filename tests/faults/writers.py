@@ -46,6 +46,12 @@ def act(action, home, inputs, seed=0, keep=0):
             prune(registry, keep=keep)
 
 
+def with_settings(settings, work, *arguments):
+    """A child has the environment of the fork server, and not that of the test."""
+    os.environ.update(settings)
+    work(*arguments)
+
+
 def record(database, event_id, acknowledged):
     """Appends the id to the file only once the event is acknowledged."""
     record_events(database, [Event(event_id=event_id, type=EVENT_TYPE_PURCHASE, customer_id="C1")])
