@@ -106,6 +106,16 @@ def test_a_promotion_that_is_overtaken_at_the_gates_changes_nothing(home, monkey
     assert production(home) == 3
 
 
+def test_a_move_that_is_no_longer_the_one_shown_changes_nothing(home):
+    releases = Releases(Registry(home))
+    releases.promote("bundles", "2", replacing=1)
+    with pytest.raises(PreconditionError, match="someone else moved"):
+        releases.promote("bundles", "3", replacing=1)
+    with pytest.raises(PreconditionError, match="someone else moved"):
+        releases.rollback("bundles", expected=(2, 3))
+    assert releases.rollback("bundles", expected=(2, 1)).number == 1
+
+
 def test_moving_production_ends_the_experiment(home):
     start_experiment(home, 2, percent=5)
     with pytest.raises(PreconditionError, match="has an experiment running"):

@@ -27,10 +27,21 @@ class Releases:
         self._change = change or Change()
 
     def promote(
-        self, name: str, version: str, overrides: Overrides | None = None, *, automatic: bool = False
+        self,
+        name: str,
+        version: str,
+        overrides: Overrides | None = None,
+        *,
+        automatic: bool = False,
+        replacing: int | None = None,
     ) -> tuple[Version, list[GateResult]]:
-        """Raises RefusedError if a gate fails, and HeldError if it is `automatic` and there is a hold."""
+        """Raises RefusedError if a gate fails, and HeldError if it is `automatic` and there is a hold.
+
+        `replacing` is the production version that the caller was shown, and must still be so.
+        """
         chosen, production = self._registry.get(name, version), self._registry.get(name)
+        if replacing not in (None, production.number):
+            raise _overtaken(name)
         if chosen.number == production.number:
             return chosen, []
         if automatic:
@@ -56,13 +67,18 @@ class Releases:
         failed = [result.gate for result in next(refusals, []) if result.outcome == GATE_OUTCOME_FAILED]
         return all(overrides.outcome(gate, passed=False) != GATE_OUTCOME_FAILED for gate in failed)
 
-    def rollback(self, name: str) -> Version:
-        """Undo the latest promotion that still stands, and hold automatic promotion."""
+    def rollback(self, name: str, *, expected: tuple[int, int] | None = None) -> Version:
+        """Undo the latest promotion that still stands, and hold automatic promotion.
+
+        `expected` is the move, from and to, that the caller was shown, and must still be the one.
+        """
         production = self._registry.get(name)
         with self._registry.database.reading() as connection:
             path = history.rollback_path(connection, name)
         if not path:
             raise PreconditionError(f"{name} has no production version before {production.number} to roll back to")
+        if expected not in (None, (production.number, path[0])):
+            raise _overtaken(name)
         target = self._registry.get(name, str(path[0]))
         self._registry.load(target)
         with self._changing(target, production) as connection:
