@@ -33,8 +33,6 @@ SOUND = {
     "type": "EVENT_TYPE_PURCHASE",
     "percent": 10,
 }
-#: The registry's refusals of `overrides.waive` and of `chunk`, which it words for the command line too.
-LOOSELY_NAMED = ("waive: ", "this is not a whole archive")
 
 
 def sound_values(descriptor):
@@ -88,7 +86,6 @@ def faults_of(method, handle, sample, rounds):
             except Exception as error:
                 code, _, message = status_of(error)
                 named = names_a_field(message.partition(": ")[0], method.request_type.DESCRIPTOR)
-                named = named or message.startswith(LOOSELY_NAMED)
                 if code == "INTERNAL" or (code == "INVALID_ARGUMENT" and not named) or len(message) > 2000:
                     faults[method.name, code, message.partition(":")[0][:40]] = f"{error!r:.200} from {body[:200]}"
     return faults

@@ -47,7 +47,7 @@ class Overrides:
 
     def __post_init__(self) -> None:
         if unknown := set(self.waive) - _GATES.keys():
-            raise InvalidArgumentError("waive", f"{min(unknown)[:40]!r} is not one of {', '.join(_GATES)}")
+            raise InvalidArgumentError("overrides.waive", f"{min(unknown)[:40]!r} is not one of {', '.join(_GATES)}")
 
     def outcome(self, gate: str, passed: bool) -> "pb.GateOutcome.ValueType":
         if passed:

@@ -7,7 +7,7 @@ from typing import Any
 
 from endcap.v1 import registry_pb2 as pb
 from endcap_services.api import fields
-from endcap_services.errors import InvalidArgumentError
+from endcap_services.errors import DataError, InvalidArgumentError
 from endcap_services.registry import archive, fleet, pruning
 from endcap_services.registry.gates import Overrides, compare_versions
 from endcap_services.registry.records import PRODUCTION, Change, Version
@@ -96,9 +96,11 @@ class RegistryService:
         first = next(requests, pb.ImportVersionRequest())
         with tempfile.TemporaryFile(dir=self._registry.home) as file:
             file.writelines(request.chunk for request in itertools.chain([first], requests))
-            return pb.ImportVersionResponse(
-                version=archive.import_version(self._registry, file, _change(first)).to_message()
-            )
+            try:
+                version = archive.import_version(self._registry, file, _change(first))
+            except DataError as error:
+                raise InvalidArgumentError("chunk", str(error)) from None
+        return pb.ImportVersionResponse(version=version.to_message())
 
     def forget_customer(self, request: pb.ForgetCustomerRequest) -> pb.ForgetCustomerResponse:
         return fleet.forget(self._registry, request.customer_id)
