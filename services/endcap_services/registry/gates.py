@@ -61,6 +61,7 @@ def run_gates(registry: Registry, version: Version, production: Version, overrid
     """Every gate's result. Waived and forced gates still run, so that the history has their figures."""
     try:
         new = _Side(version.manifest, registry.load(version))
+        registry.verify_stored(version)
     except ArtifactError as error:
         return [pb.GateResult(gate="load", outcome=pb.GATE_OUTCOME_FAILED, detail=str(error))]
     old = _Side(production.manifest, registry.loads(production))

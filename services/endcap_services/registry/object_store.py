@@ -17,6 +17,8 @@ from endcap_services.registry.breaker import Breaker
 from endcap_services.registry.records import Archive
 from endcap_services.registry.stores import flush, parts_of
 
+#: An empty file that goes up with the first version. A wrong bucket, or a folder that is not mounted, lacks it.
+SIGN = "endcap-registry"
 _CHUNK_BYTES = 8 * 2**20
 #: A server gives up soon, since it has another version to serve and tries again. A training run has much to lose.
 _QUICK = {"connect_timeout": 2, "read_timeout": 3, "retries": {"total_max_attempts": 1}}
@@ -49,19 +51,21 @@ class ObjectStore:
 
     def check(self) -> None:
         """Raise UnavailableError unless this host can write to the store."""
-        with self._explaining(), tempfile.NamedTemporaryFile() as empty:
-            probe = f"{self._root}/.probe-{secrets.token_hex(8)}"
-            self._put(Path(empty.name), probe)
-            self._writer.rm_file(probe)
+        with self._explaining():
+            self._writer.rm_file(self._touch(f".probe-{secrets.token_hex(8)}"))
+
+    def is_in_use(self) -> bool:
+        with self._explaining():
+            return bool(self._writer.exists(f"{self._root}/{SIGN}"))
 
     def put(self, tag: str, file: Path) -> Archive:
         """Upload a file, and read it back."""
         with file.open("rb") as source:
             archive = Archive(hashlib.file_digest(source, "sha256").hexdigest(), file.stat().st_size)
         with self._explaining():
+            self._touch(SIGN)
             self._put(file, self._path(tag))
-        for _ in self._verified(self._writer, tag, archive):
-            pass
+        self.verify(tag, archive)
         return archive
 
     def get(self, tag: str, archive: Archive, target: IO[bytes]) -> None:
@@ -69,10 +73,10 @@ class ObjectStore:
         with self._breaker.attempt():
             target.writelines(self._verified(self._reader, tag, archive))
 
-    def has(self, tag: str, archive: Archive) -> bool:
-        with suppress(ArtifactError):
-            return sum(map(len, self._verified(self._writer, tag, archive))) == archive.size
-        return False
+    def verify(self, tag: str, archive: Archive) -> None:
+        """Raise what `get` would."""
+        for _ in self._verified(self._writer, tag, archive):
+            pass
 
     def delete(self, tag: str) -> None:
         with self._explaining(), suppress(FileNotFoundError):
@@ -93,6 +97,12 @@ class ObjectStore:
                 raise ArtifactError(f"{name} is missing") from None
         if digest.hexdigest() != archive.checksum:
             raise ArtifactError(f"{name} is damaged: its checksum does not match the registry's")
+
+    def _touch(self, name: str) -> str:
+        with tempfile.TemporaryDirectory() as folder:
+            (empty := Path(folder, name)).touch()
+            self._put(empty, path := f"{self._root}/{name}")
+        return path
 
     def _put(self, file: Path, path: str) -> None:
         if self._is_s3:

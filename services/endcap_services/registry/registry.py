@@ -24,7 +24,7 @@ from endcap_services.registry.database import Database
 from endcap_services.registry.erasures import Erasures
 from endcap_services.registry.lineups import Lineup, read_lineups
 from endcap_services.registry.location import EMBEDDED, Location, database_at
-from endcap_services.registry.object_store import ObjectStore
+from endcap_services.registry.object_store import SIGN, ObjectStore
 from endcap_services.registry.records import PRODUCTION, Change, Version
 from endcap_services.registry.schema import aliases, versions
 from endcap_services.registry.sqlite import SqliteDatabase
@@ -75,11 +75,19 @@ class Registry:
             self.copies.objects.check()
 
     def require_object_store(self) -> None:
-        """A host that lacks it must not register what no other host can load, nor prune what it cannot delete."""
-        if self.is_shared and not self.copies:
-            with self.database.reading() as connection:
-                if connection.scalar(select(func.count(versions.c.archive_checksum))):
-                    raise PreconditionError(f"{self.name} keeps its Bentos in an object store; set {ARTIFACT_URL}")
+        """A host that lacks the right one must not register what no other can load, nor take versions for damaged."""
+        if not (self.is_shared or self.copies):
+            return
+        with self.database.reading() as connection:
+            if not connection.scalar(select(func.count(versions.c.archive_checksum))):
+                return
+        if not self.copies:
+            raise PreconditionError(f"{self.name} keeps its Bentos in an object store; set {ARTIFACT_URL}")
+        if not self.copies.objects.is_in_use():
+            raise PreconditionError(
+                f"{self.copies.objects.name} is not where {self.name} keeps its Bentos; check {ARTIFACT_URL}. "
+                f"If it is right and they were lost, put an empty file called {SIGN} there."
+            )
 
     def register(
         self, write_model: Callable[[Path], Manifest], change: Change | None = None, imported_from: str | None = None
@@ -172,6 +180,11 @@ class Registry:
         with suppress(UnavailableError):
             self.trim()
         return api
+
+    def verify_stored(self, version: Version) -> None:
+        """Raise ArtifactError unless other hosts can pull the version, which a sound copy here does not show."""
+        if self.copies and version.archive:
+            self.copies.objects.verify(version.tag, version.archive)
 
     def loads(self, version: Version) -> ModelApi[Any] | None:
         """The version, or None if it is damaged."""
