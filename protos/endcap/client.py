@@ -54,7 +54,7 @@ class _Stubs:
             for method in service.methods
         }
         # A deadline in the service config would be a ceiling, which no call could raise.
-        config = {"grpc.service_config": json.dumps(service_config(deadlines=False)), **(options or {})}
+        config = {"grpc.service_config": json.dumps(service_config(standalone=False)), **(options or {})}
         channel = type(self)._open(target, tls, config)
         self.channel = _Channel(channel, authorization, timeouts, timeout, stream_timeout)
         for name, service in services().items():

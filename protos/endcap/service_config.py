@@ -15,13 +15,14 @@ from endcap.services import services
 TIMEOUT = 5.0
 STREAM_TIMEOUT = 300.0
 
+# A server that stops gives CANCELLED for calls that it had yet to pick up. A caller's own cancelling is never retried.
 # Not RESOURCE_EXHAUSTED: retries would add to the overload that it reports.
 _RETRIES = {
     "maxAttempts": 5,
     "initialBackoff": "0.05s",
     "maxBackoff": "1s",
     "backoffMultiplier": 3,
-    "retryableStatusCodes": ["UNAVAILABLE"],
+    "retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],
 }
 # Retries stop once half of the tokens are spent, so there must be enough for all the calls that one crash cuts off.
 _THROTTLING = {"maxTokens": 1000, "tokenRatio": 0.1}
@@ -34,9 +35,10 @@ def takes_long(method: MethodDescriptor) -> bool:
     return method.server_streaming or method.client_streaming or (changes and in_registry)
 
 
-def service_config(*, deadlines: bool = True) -> dict[str, Any]:
+def service_config(*, standalone: bool = True) -> dict[str, Any]:
     """Deadlines, retries for the calls that are safe to repeat, and round robin.
 
+    Endcap's own clients need none of what is `standalone`, as they set each call's deadline and reconnect promptly.
     It has no `healthCheckConfig`. With one, a server that has no model yet could neither say so nor be given one.
     """
     groups = defaultdict(list)
@@ -47,8 +49,10 @@ def service_config(*, deadlines: bool = True) -> dict[str, Any]:
     policies = []
     for (long, repeatable), names in sorted(groups.items()):
         policy: dict[str, Any] = {"name": names}
-        if deadlines:
+        if standalone:
             policy["timeout"] = f"{STREAM_TIMEOUT if long else TIMEOUT:g}s"
+            # A channel may be seconds from trying a restarted server again, just as the other one stops.
+            policy["waitForReady"] = not long
         if repeatable:
             policy["retryPolicy"] = _RETRIES
         policies.append(policy)

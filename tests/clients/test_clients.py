@@ -89,9 +89,9 @@ def test_every_call_has_a_deadline_and_only_those_safe_to_repeat_are_retried(ser
     assert unrepeated == changes | {"ExportVersion"}
 
 
-def test_the_client_retries_an_absent_server_and_not_an_overloaded_one(server):
+def test_the_client_retries_a_stopping_server_and_not_an_overloaded_one(server):
     with Client(server.address) as client:
-        server.failures = [grpc.StatusCode.UNAVAILABLE] * 2
+        server.failures = [grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED]
         client.bundles.GetBundle(TEAPOT)
         server.failures = [grpc.StatusCode.RESOURCE_EXHAUSTED]
         assert refusal(client.bundles.GetBundle, TEAPOT)[0] == "RESOURCE_EXHAUSTED"
