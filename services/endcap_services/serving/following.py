@@ -8,6 +8,7 @@ import socket
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from endcap.v1.registry_pb2 import GetServerStatusResponse
@@ -62,13 +63,15 @@ class Follower:
         except UnavailableError as error:
             log.error("%s", error)
         else:
-            for job in (self._erasing, self._stocking, self._loading):
+            for job in (self._erasing, Job(partial(self._view.read_catalog, remember=False)), self._loading):
                 job.run()
         if self._view.recall():
             log.warning("Starting on what this host last knew of %s", self.store)
             self._switch_models()
         if self._view.marks:
             self._reporting.run()
+        if self._view.is_due("catalog"):
+            self._stocking.start()
 
     def status(self) -> GetServerStatusResponse:
         status = GetServerStatusResponse(
