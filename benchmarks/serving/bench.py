@@ -59,7 +59,12 @@ class Bench(ExitStack):
         super().__init__()
         self.home, self.scratch, self.registry = home.resolve(), scratch, Registry(home)
         self.apis = {family: self.registry.load(self.registry.get(family)) for family in FAMILIES}
-        self.methods = {m.name: (family, m) for family, api in self.apis.items() for m in methods_of(api.service)}
+        self.methods = {
+            method.name: (family, method)
+            for family, api in self.apis.items()
+            for method in methods_of(api.service)
+            if api.can_answer(method)
+        }
         os.sched_setaffinity(0, {servers.GENERATOR_CORE})
 
     @cached_property

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from benchmarks.serving import servers
 from benchmarks.serving.bench import Bench, print_table, side_by_side
+from endcap.v1.bundles_pb2 import BatchGetBundlesRequest
 from endcap.v1.forecast_pb2 import StreamForecastsRequest
 from endcap_cli.loadtest.engine import ClosedLoop, FixedRate
 
@@ -36,7 +37,11 @@ def batches(bench: Bench) -> None:
     )
     family, method = bench.methods["StreamForecasts"]
     parts = (bench.apis[family].stream(method, StreamForecastsRequest.FromString(r)) for r in stream.requests)
-    sizes = dict.fromkeys(names, BATCH)
+    # A server remembers each product's bundle for each shop, so a new shop in each request defeats that.
+    shops = [BatchGetBundlesRequest(shop_id=f"shop {number}").SerializeToString() for number in range(1000)]
+    unseen = [loads["BatchGetBundles"].requests[0] + shop for shop in shops]
+    loads["BatchGetBundles, none seen before"] = bench.load(server, "BatchGetBundles", unseen)
+    sizes = dict.fromkeys(loads, BATCH)
     sizes["StreamForecasts"] = sum(len(part.forecasts) for reply in parts for part in reply) / len(stream.requests)
     figures = side_by_side(
         {"Floor": bench.floor} | {name: replace(load, mode=ClosedLoop(2)) for name, load in loads.items()}

@@ -1,5 +1,6 @@
 """Offers three times what a worker can do, and counts the replies that arrive within their deadline."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -23,10 +24,11 @@ def overload(bench: Bench) -> None:
             for name, size, is_hot in CASES:
                 load = bench.load(servers[is_hot], name, bench.requests(name, "distinct", 500, size))
                 peak = side_by_side({name: load}, rounds=1)[name].rate
-                flood = replace(load, mode=FixedRate(3 * peak, max_in_flight=16_000))
+                flood = replace(load, mode=FixedRate(3 * peak, max_in_flight=60_000))
                 result, _ = flood.run(3, warm_up=2, timeout=DEADLINE_SECONDS, connections=16)
                 errors = ", ".join(f"{count / result.calls:.0%} {code}" for code, count in result.errors.most_common())
-                useful = result.calls_per_second
+                # Where the generator had to hold calls back, a reply may be in time for its call and late for its user.
+                useful = result.calls_per_second if "NOT_SENT" not in result.errors else math.nan
                 yield [engine, name + ", hot" * is_hot, peak, useful, useful / peak, errors, result.generator_limit]
 
     print_table(["Engine", "Method", "Peak calls/s", "Useful at 3×", "÷ Peak", "The other calls", "Note"], rows())
