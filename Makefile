@@ -26,6 +26,7 @@ lint: install-dev
 	$(BIN)/lint-imports
 	$(BIN)/buf lint
 	$(BIN)/python scripts/generate_stubs.py --check
+	$(BIN)/python scripts/check_protos.py
 
 stubs: install-dev
 	$(BIN)/python scripts/generate_stubs.py

@@ -66,3 +66,7 @@ def main() -> None:
     except (EndcapError, OSError) as error:
         click.echo(f"Error: {plain(error)}", err=True)
         sys.exit(status_of(error))
+    except ModuleNotFoundError as error:
+        sys.exit(
+            f"Error: this command needs {error.name}, which is not installed. The serving image has no training libraries."
+        )

@@ -32,6 +32,8 @@ def serve(settings: Settings) -> None:
     start_logging(settings.log_format)
     # Calls run side by side, so a thread pool inside each would only fight the others. Libraries read this on import.
     os.environ.update({f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")})
+    # Threads take turns anyway, and with a heap each they would keep 50 MB that no other can use.
+    os.environ.setdefault("MALLOC_ARENA_MAX", "1")
     with ports.claimed(settings) as settings, meter.shared_folder() as folder, _stop_signal() as stop:
         workers: list[_Process] = []
         try:
