@@ -17,7 +17,7 @@ def interfaces(bench: Bench) -> None:
 
     def rows() -> Iterator[list[object]]:
         for name, (family, method) in bench.methods.items():
-            for size in (10, 1000) if name.startswith("Batch") else (0,):
+            for size in (10, 1000) if method.is_batch else (0,):
                 requests = bench.requests(name, "distinct", 3 if size > 10 else 200, size)
                 row: list[object] = [name, size or ""]
                 for protocol in ("grpc", "http") if method.is_unary else ("grpc",):

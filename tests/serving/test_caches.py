@@ -1,15 +1,16 @@
 import signal
 import socketserver
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from redis import Redis
+from redis import Connection, Redis
 
 from endcap.v1.bundles_pb2 import BatchCompleteCartsRequest, CompleteCartRequest
 from endcap_services.registry.registry import Registry
-from endcap_services.serving import redis_link
+from endcap_services.serving import redis_link, worker
 from endcap_services.serving.reply_cache import Reply, ReplyCache
 from tests.support.metrics import total
 from tests.support.processes import eventually, free_port
@@ -157,13 +158,21 @@ def test_a_slow_redis_is_left_until_it_is_quick_again(home, redis, expected, mon
     def is_used():
         return total(served.http.get("/metrics").text, "redis_up")
 
-    monkeypatch.setattr(redis_link, "REST_SECONDS", 0)
+    def delayed(connection, *arguments, **named):
+        time.sleep(delay)
+        return send(connection, *arguments, **named)
+
+    delay, send = 0, Connection.send_packed_command
+    monkeypatch.setattr(Connection, "send_packed_command", delayed)
+    monkeypatch.setattr(redis_link, "SLOW_SECONDS", 0.03)
+    monkeypatch.setattr(worker, "REDIS_CONNECTIONS", 3)
     with serving(home, redis_url=redis.url, cache_megabytes=0) as served:
-        monkeypatch.setattr(redis_link, "SLOW_SECONDS", 0)
-        assert all(complete(served) == expected for _ in range(redis_link.SLOW_IN_A_ROW))
+        eventually(is_used)
+        delay = 0.04
+        assert all(complete(served) == expected for _ in range(2 * redis_link.SLOW_IN_A_ROW))
         eventually(lambda: served.status().cache.redis_errors > 1)
         assert not is_used()
-        monkeypatch.setattr(redis_link, "SLOW_SECONDS", 1)
+        delay = 0
         eventually(is_used)
 
 

@@ -7,7 +7,7 @@ import pytest
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from endcap.v1.bundles_pb2 import GetBundleRequest
+from endcap.v1.bundles_pb2 import BatchGetBundlesRequest, GetBundleRequest
 from endcap.v1.bundles_pb2_grpc import BundleServiceStub
 from endcap.v1.catalog_pb2 import GetItemsRequest
 from endcap_services.api.bundles import Api
@@ -87,7 +87,7 @@ def stuck(home, monkeypatch):
 
 def test_an_overloaded_server_sheds_and_still_answers_health_and_other_lanes(stuck):
     served, get, release, _ = stuck
-    calls = [get.future(GetBundleRequest(item_id="1001", size=size)) for size in range(10, 40)]
+    calls = [get.future(GetBundleRequest(item_id="1001", size=size)) for size in range(60, 90)]
     eventually(lambda: sum(call.done() for call in calls) == 28)
     assert {call.code().name for call in calls if call.done()} == {"RESOURCE_EXHAUSTED"}
     over_http = served.http.get("/bundles/1001")
@@ -95,6 +95,7 @@ def test_an_overloaded_server_sheds_and_still_answers_health_and_other_lanes(stu
     assert HealthStub(served.grpc.channel).Check(HealthCheckRequest()).status == HealthCheckResponse.SERVING
     assert served.http.get("/healthz").status_code == 200
     assert served.grpc.catalog.GetItems(GetItemsRequest(item_ids=["1001"])).items
+    assert served.grpc.bundles.BatchGetBundles(BatchGetBundlesRequest(item_ids=["1001"])).bundles
     release.set()
     assert sum(call.code().name == "OK" for call in calls) == 2
 

@@ -25,6 +25,10 @@ class Method:
     only_reads: bool
 
     @property
+    def is_batch(self) -> bool:
+        return self.name.startswith("Batch")
+
+    @property
     def is_unary(self) -> bool:
         return not (self.streams or self.takes_stream)
 

@@ -1,6 +1,5 @@
 """VisitService."""
 
-import json
 import random
 import re
 from zlib import crc32
@@ -54,7 +53,7 @@ class Api(ModelApi[VisitPredictor]):
             unknown_business_ids=[text for text in recent if predictor.businesses.row(text) == UNKNOWN],
             unknown_categories=[name for name in names if predictor.category_row(name) == UNKNOWN],
         )
-        query = f"{crc32(json.dumps([user_id, recent, categories]).encode()):08x}"
+        query = f"{crc32(ascii([user_id, recent, categories]).encode()):08x}"
         start = _page_start(request.page_token, query)
         end = start + fields.count("page_size", request.page_size, default=10)
 

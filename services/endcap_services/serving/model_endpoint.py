@@ -38,7 +38,7 @@ class ModelEndpoint:
         self._recommends = "recommendation_id" in method.reply_type.DESCRIPTOR.fields_by_name
         self._has_source = "source" in method.reply_type.DESCRIPTOR.fields_by_name
         # One version answers a whole batch, so a batch could not keep each of its customers in their own arm.
-        self._joins_experiments = not method.name.startswith("Batch")
+        self._joins_experiments = not method.is_batch
 
     def cached(self, codec: Codec, request: bytes) -> bytes | None:
         routes = self._model.require_routes()

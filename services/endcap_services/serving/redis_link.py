@@ -20,6 +20,8 @@ SLOW_SECONDS, SLOW_IN_A_ROW = 0.015, 10
 #: Idle connections are used this often, so that nothing on the way closes them, and a failure shows without calls.
 PING_SECONDS = 10.0
 ERRORS = ("redis_errors_total",)
+_BUSY = 0.5
+_TOO_SLOW = "it is slower than computing the answers"
 
 Command = tuple[object, ...]
 #: Commands → their replies, where Redis's refusal of a command is a ResponseError in its place.
@@ -38,7 +40,7 @@ class RedisLink:
         self._connect, self._size, self._meter = connect, channels, meter
         self._idle: list[Channel] = []
         self._due = 0.0
-        self._slow = 0
+        self._slow, self._slow_since = 0, (0.0, 0.0)
         self._is_announced = False
         self._lock = threading.Lock()
         self._stale: Redis | RedisCluster | None = None
@@ -59,10 +61,10 @@ class RedisLink:
             self._trip(idle, error)
             return None
         idle.append(channel)
-        if len(commands) == 1:
-            self._slow = self._slow + 1 if time.perf_counter() - start > SLOW_SECONDS else 0
-            if self._slow >= SLOW_IN_A_ROW:
-                self._trip(idle, TimeoutError("it is slower than computing the answers"))
+        if time.perf_counter() - start <= SLOW_SECONDS:
+            self._slow = 0
+        elif len(commands) == 1:
+            self._note_slow(idle)
         return replies
 
     def maintain(self) -> None:
@@ -85,12 +87,23 @@ class RedisLink:
                 client.close()
         self._stale = None
 
+    def _note_slow(self, idle: list[Channel]) -> None:
+        now = time.perf_counter(), time.process_time()
+        if not self._slow:
+            self._slow_since = now
+        self._slow += 1
+        if self._slow >= SLOW_IN_A_ROW:
+            self._slow = 0
+            # In a busy worker, the time went on waiting for the interpreter and not for Redis.
+            if now[1] - self._slow_since[1] < _BUSY * (now[0] - self._slow_since[0]):
+                self._trip(idle, TimeoutError(_TOO_SLOW))
+
     def _open(self) -> None:
         self.close()
         self._stale = client = self._connect()
         channels = [_channel(client) for _ in range(self._size)]
         if min(map(_round_trip, channels)) > SLOW_SECONDS:
-            raise TimeoutError("it is slower than computing the answers")
+            raise TimeoutError(_TOO_SLOW)
         with self._lock:
             self.client, self._stale, self._idle, self._slow = client, None, channels, 0
             self._due = time.monotonic() + PING_SECONDS

@@ -17,22 +17,24 @@ from endcap_services.serving.registry_service import RegistryService
 from endcap_services.serving.shadow import Shadow
 from endcap_services.tokens import Role
 
-#: A worker has one core. A few slots let a call pass a long batch, or work while another waits for Redis.
-MODEL_SLOTS = 4
-#: Streams wait on their readers, and stored state on its database, so neither may take the models' slots.
+#: Enough that some calls work while others wait for Redis.
+MODEL_SLOTS = 16
+#: A batch keeps the worker's one core busy, so more at once would only take more memory.
+BATCH_SLOTS = 2
+#: Streams wait on their readers, and stored state on its database.
 STREAM_SLOTS, STORE_SLOTS = 16, 8
 
 
 def all_rpcs(
     follower: Follower, shadow: Shadow, meter: Meter, status: Callable[[], GetServerStatusResponse], max_queue: int
 ) -> list[Rpc]:
-    models = Lane(MODEL_SLOTS, max_queue, Intake())
+    singles, batches = Lane(MODEL_SLOTS, max_queue, Intake()), Lane(BATCH_SLOTS, max_queue)
     streams, stores = Lane(STREAM_SLOTS, max_queue), Lane(STORE_SLOTS, max_queue)
     rpcs = [
         Rpc(
             ModelEndpoint(method, model, follower.replies, shadow, meter),
             Role.CALLER,
-            models if method.is_unary else streams,
+            batches if method.is_batch else singles if method.is_unary else streams,
         )
         for family, model in follower.models.items()
         for method in methods_of(api_type(family).service)

@@ -23,7 +23,7 @@ from endcap_services.serving.redis_cache import RedisCache
 from endcap_services.serving.redis_link import RedisLink
 from endcap_services.serving.redis_urls import connector
 from endcap_services.serving.reply_cache import ReplyCache
-from endcap_services.serving.rpcs import MODEL_SLOTS, all_rpcs
+from endcap_services.serving.rpcs import BATCH_SLOTS, MODEL_SLOTS, all_rpcs
 from endcap_services.serving.settings import Settings
 from endcap_services.serving.shadow import Shadow
 from endcap_services.serving.threads import CallThreads
@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
 #: Threads beyond all that the lanes can hold, for health checks, cached replies and refusals.
 SPARE_THREADS = 64
+#: One for each call that can be at work, and one to warm a new version with.
+REDIS_CONNECTIONS = MODEL_SLOTS + BATCH_SLOTS + 1
 
 
 class Worker:
@@ -83,7 +85,9 @@ class Worker:
         """Returns the chores that keep it all current."""
         settings, redis, chores = self._settings, None, []
         if settings.redis_url:
-            link = RedisLink(connector(settings.redis_url, settings.redis_password_file), MODEL_SLOTS + 2, self._meter)
+            link = RedisLink(
+                connector(settings.redis_url, settings.redis_password_file), REDIS_CONNECTIONS, self._meter
+            )
             stack.callback(link.close)
             link.maintain()
             chores.append(link.maintain)
