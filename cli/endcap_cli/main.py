@@ -67,6 +67,5 @@ def main() -> None:
         click.echo(f"Error: {plain(error)}", err=True)
         sys.exit(status_of(error))
     except ModuleNotFoundError as error:
-        sys.exit(
-            f"Error: this command needs {error.name}, which is not installed. The serving image has no training libraries."
-        )
+        cause = "The serving image has no training libraries."
+        sys.exit(f"Error: this command needs {error.name}, which is not installed. {cause}")

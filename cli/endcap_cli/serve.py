@@ -58,7 +58,7 @@ def _token_settings(name: str, purpose: str) -> Callable[[Command], Command]:
 @_setting(
     "--grace",
     "grace_seconds",
-    type=click.IntRange(0, 3600),
+    type=click.IntRange(1, 3600),
     default=defaults.GRACE_SECONDS,
     help="Seconds that calls in flight then get.",
 )

@@ -142,3 +142,15 @@ def test_sigterm_fails_the_health_check_first_and_then_lets_calls_finish(home):
         calls = [bundles.BatchCompleteCarts.future(carts) for _ in range(30)]
         assert all(len(call.result().responses) == 1000 for call in calls)
         assert process.wait(60) == 0
+
+
+def test_sigterm_under_load_cancels_no_call_that_had_arrived(home):
+    with ExitStack() as stack:
+        process, port, _ = stack.enter_context(server_process(home, workers=1, ENDCAP_CACHE_MB="0"))
+        finish = loaded(stack, Carts(home), port)
+        time.sleep(1)
+        process.terminate()
+        assert process.wait(60) == 0
+        result = finish()
+    assert result.ok
+    assert result.errors.keys() <= {"UNAVAILABLE"}

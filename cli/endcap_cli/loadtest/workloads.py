@@ -47,7 +47,7 @@ class Workload:
 
     def batch_size(self) -> int | None:
         """The entries in each request, if the method is a batch."""
-        if not self.method.name.startswith("Batch"):
+        if not self.method.is_batch:
             return None
         return max(len(value) for field, value in self.sample(random.Random(0)).ListFields() if field.is_repeated)
 

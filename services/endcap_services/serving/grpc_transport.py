@@ -1,6 +1,7 @@
 """Serves the RPCs over gRPC on either engine, with standard health checking and reflection."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -22,6 +23,7 @@ from endcap_services.serving.tls import Tls
 from endcap_services.tokens import Access
 
 MIN_PENDING = 1000
+_SETTLE_SECONDS = 0.05
 
 
 class GrpcTransport:
@@ -33,6 +35,7 @@ class GrpcTransport:
             ("grpc.so_reuseport", int(settings.workers > 1)),
             ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
         ]
+        self._threads = threads
         self._server: grpc.Server
         if settings.engine == NATIVE_ENGINE:
             import pygrpc_native
@@ -83,7 +86,13 @@ class GrpcTransport:
         self._health.enter_graceful_shutdown()
 
     def stop(self, grace_seconds: float) -> threading.Event:
-        return self._server.stop(grace_seconds)
+        # grpcio cancels the calls that have arrived and that it has not yet taken in. Holding all work lets it take
+        # them in, and keeps callers from sending more in answer to replies until they have heard of the stop.
+        with self._threads.held():
+            time.sleep(_SETTLE_SECONDS)
+            stopped = self._server.stop(grace_seconds)
+            time.sleep(_SETTLE_SECONDS)
+        return stopped
 
 
 def _credentials(tls: Tls) -> grpc.ServerCredentials:

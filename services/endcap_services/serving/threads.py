@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from queue import SimpleQueue
 from typing import Any
 
@@ -28,6 +28,7 @@ class CallThreads(ThreadPoolExecutor):
         #: One entry for each job that has not ended. A list is a counter that needs no lock.
         self._unfinished: list[None] = []
         self._lock = threading.Lock()
+        self._hold = threading.Lock()
 
     def submit(self, job: Callable[..., Any], /, *arguments: Any) -> Future[Any]:  # type: ignore[override]
         self._unfinished.append(None)
@@ -38,6 +39,10 @@ class CallThreads(ThreadPoolExecutor):
             threading.Thread(target=self._work, name="call", daemon=True).start()
         return _DONE
 
+    def held(self) -> AbstractContextManager[object]:
+        """Within this, no job starts."""
+        return self._hold
+
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         for _ in range(self._started):
             self._jobs.put(None)
@@ -47,6 +52,9 @@ class CallThreads(ThreadPoolExecutor):
         with suppress(AttributeError, OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         while job := self._jobs.get():
+            if self._hold.locked():
+                with self._hold:
+                    pass
             try:
                 job[0](*job[1])
             except Exception:
