@@ -11,7 +11,8 @@ from endcap_cli.families import family_commands
 from endcap_cli.options import registry_option
 from endcap_cli.retrain.folders import jobs_in, real_models
 from endcap_cli.retrain.rounds import run_round
-from endcap_cli.terminal import progress
+from endcap_cli.terminal import plain, progress
+from endcap_services.errors import DataError
 
 if TYPE_CHECKING:
     from endcap_services.registry.registry import Registry
@@ -26,8 +27,15 @@ def fill(folder: Path, registry: "Registry") -> None:
     If FOLDER is empty and there is no real model, it trains the demo's synthetic ones. Each of those is displaced by
     the first real version of its model.
     """
-    real, status = real_models(registry), 0
-    if config := jobs_in(folder, registry):
+    real, status, config = real_models(registry), 0, None
+    try:
+        config = jobs_in(folder, registry)
+    except DataError as error:
+        # A shop that trains by hand may name its files as it likes, and its server must still start.
+        if not real:
+            raise
+        click.echo(f"Nothing is trained: {plain(error)}", err=True)
+    if config:
         missing = {name: arguments for name, arguments in config.jobs.items() if name not in real}
         status = run_round(config._replace(jobs=missing, prune=None), folder, registry.home)
     elif not real:

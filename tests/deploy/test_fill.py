@@ -62,11 +62,14 @@ def test_files_that_could_mean_anything_are_refused_and_get_no_demo(folder, name
     assert Registry(folder.with_name("home")).versions() == []
 
 
-def test_a_registry_with_a_real_model_gets_no_demo_and_retraining_needs_files(folder, home):
+def test_a_registry_with_a_real_model_needs_no_files_but_to_retrain(folder, home):
     before = Registry(home).versions()
     assert CliRunner().invoke(cli, ["fill", str(folder), f"--home={home}"]).output == "bundles: version 1\n"
     retrained = CliRunner().invoke(cli, ["retrain", str(folder), f"--home={home}"])
     assert (retrained.exit_code, "has no jobs.toml" in retrained.output) == (1, True)
+    (folder / "export.csv").touch()
+    filled = CliRunner().invoke(cli, ["fill", str(folder), f"--home={home}"])
+    assert (filled.exit_code, "Nothing is trained" in filled.output) == (0, True)
     assert Registry(home).versions() == before
 
 
