@@ -1,7 +1,6 @@
 """Serves the RPCs over gRPC on either engine, with standard health checking and reflection."""
 
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -23,7 +22,6 @@ from endcap_services.serving.tls import Tls
 from endcap_services.tokens import Access
 
 MIN_PENDING = 1000
-_SETTLE_SECONDS = 0.05
 
 
 class GrpcTransport:
@@ -89,10 +87,7 @@ class GrpcTransport:
         # grpcio cancels the calls that have arrived and that it has not yet taken in. Holding all work lets it take
         # them in, and keeps callers from sending more in answer to replies until they have heard of the stop.
         with self._threads.held():
-            time.sleep(_SETTLE_SECONDS)
-            stopped = self._server.stop(grace_seconds)
-            time.sleep(_SETTLE_SECONDS)
-        return stopped
+            return self._server.stop(grace_seconds)
 
 
 def _credentials(tls: Tls) -> grpc.ServerCredentials:

@@ -3,14 +3,16 @@
 import logging
 import os
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import Any
 
 log = logging.getLogger(__name__)
 
+_SETTLE_SECONDS, _SETTLE_TRIES = 0.03, 8
 _DONE: Future[Any] = Future()
 _DONE.set_result(None)
 
@@ -39,9 +41,17 @@ class CallThreads(ThreadPoolExecutor):
             threading.Thread(target=self._work, name="call", daemon=True).start()
         return _DONE
 
-    def held(self) -> AbstractContextManager[object]:
-        """Within this, no job starts."""
-        return self._hold
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Starts no job, from a little before the block to a little after. It begins once no job comes or ends."""
+        with self._hold:
+            for _ in range(_SETTLE_TRIES):
+                before = self._jobs.qsize(), len(self._unfinished)
+                time.sleep(_SETTLE_SECONDS)
+                if before == (self._jobs.qsize(), len(self._unfinished)):
+                    break
+            yield
+            time.sleep(_SETTLE_SECONDS)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         for _ in range(self._started):
