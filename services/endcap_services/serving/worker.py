@@ -13,11 +13,11 @@ from starlette.applications import Starlette
 
 from endcap.v1.registry_pb2 import GetServerStatusResponse
 from endcap_services.api.base import api_type
-from endcap_services.errors import EndcapError
 from endcap_services.serving import http_routes, meter, ports, readings
 from endcap_services.serving.following import Follower
 from endcap_services.serving.grpc_transport import GrpcTransport
 from endcap_services.serving.http_transport import HttpTransport
+from endcap_services.serving.jobs import Job
 from endcap_services.serving.recorder import Telemetry
 from endcap_services.serving.redis_cache import RedisCache
 from endcap_services.serving.redis_link import RedisLink
@@ -58,7 +58,7 @@ class Worker:
             self._meter = meter.Meter(self._meter_file)
             chores = self._load(stack)
             self._listen(stack)
-            jobs = [partial(self._repeat, chore) for chore in (*chores, self._report_health, self._meter.publish)]
+            jobs = [partial(self._repeat, Job(chore)) for chore in (*chores, self._report)]
             jobs.append(partial(self._shadow.run, self._stopping))
             self._chores = [threading.Thread(target=job, name="chore", daemon=True) for job in jobs]
             for thread in self._chores:
@@ -79,7 +79,7 @@ class Worker:
             self._stopping.set()
             for thread in self._chores:
                 thread.join()
-            _attempt(partial(self._follower.report, leaving=True))
+            Job(partial(self._follower.report, leaving=True)).run()
 
     def _load(self, stack: ExitStack) -> list[Callable[[], None]]:
         """Returns the chores that keep it all current."""
@@ -120,8 +120,7 @@ class Worker:
         self._http = [HttpTransport(app, settings.http, settings.tls, settings)]
         if settings.health:
             self._http.append(HttpTransport(Starlette(routes=probes), settings.health, None, settings))
-        self._report_health()
-        self._meter.publish()
+        self._report()
         self._grpc.start()
         for transport in self._http:
             transport.start()
@@ -138,21 +137,12 @@ class Worker:
             return ""
         return f"no model is loaded from {self._follower.store}"
 
-    def _report_health(self) -> None:
+    def _report(self) -> None:
         self._grpc.set_health("", not self._why_not_ready())
         for family, model in self._follower.models.items():
             self._grpc.set_health(api_type(family).service.full_name, model.routes is not None)
+        self._meter.publish()
 
-    def _repeat(self, chore: Callable[[], None]) -> None:
-        pause = POLL_SECONDS
-        while not self._stopping.wait(pause):
-            pause = POLL_SECONDS if _attempt(chore) else 4 * POLL_SECONDS
-
-
-def _attempt(chore: Callable[[], None]) -> bool:
-    try:
-        chore()
-    except Exception as error:
-        log.error("What is loaded keeps serving, but: %s", error, exc_info=not isinstance(error, EndcapError))
-        return False
-    return True
+    def _repeat(self, job: Job) -> None:
+        while not self._stopping.wait(POLL_SECONDS):
+            job.run()
