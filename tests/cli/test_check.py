@@ -56,6 +56,12 @@ def test_a_file_that_suits_nothing_says_what_each_model_lacks(tmp_path):
     assert re.search(r"columns order, colour, so bundles lacks item; .*--column", str(error))
 
 
+def test_a_feed_may_repeat_a_value_but_not_contradict_it(tmp_path):
+    feed = "sku,stock,price\na,1,\na,1,2.5\n"
+    assert check(forms.saved(tmp_path, feed)).exit_code == 0
+    assert re.search("line 4: .* another stock", str(check(forms.saved(tmp_path, feed + "a,2,\n")).exception))
+
+
 def test_a_pattern_that_the_shell_expanded_is_explained():
     done = check("a.csv", "b.csv")
     assert (done.exit_code, "a pattern in quotes" in done.stderr) == (2, True)

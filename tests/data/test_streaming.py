@@ -21,6 +21,7 @@ def use_tiny_parts(patch):
     patch.setattr(lines, "MAX_LINE_CHARACTERS", 40)
     patch.setattr(intake, "PART_ROWS", 3)
     patch.setattr(questions, "PART_ROWS", 3)
+    patch.setattr(questions, "_STRETCH_LINES", 2)
 
 
 @settings(max_examples=15)
@@ -32,6 +33,13 @@ def test_groups_are_whole_and_in_order_however_far_apart_their_rows(tmp_path_fac
         use_tiny_parts(patch)
         carts = Reader().read_questions(path, BUNDLES.roles).grouped("cart", items=pl.col("item"))
     assert pl.concat(carts).select("cart", "items").rows() == list(expected.items())
+
+
+def test_parts_stay_small_though_every_group_starts_at_the_top(tmp_path, monkeypatch):
+    use_tiny_parts(monkeypatch)
+    monkeypatch.setattr(questions, "PART_ROWS", 20)
+    path = saved(tmp_path, "cart,item\n" + "".join(f"{n % 10},a\n" for n in range(100)))
+    assert max(map(len, Reader().read_questions(path, BUNDLES.roles).grouped("cart"))) == 2
 
 
 @pytest.mark.parametrize(
@@ -58,7 +66,13 @@ def test_the_size_of_the_parts_changes_no_answer(task, content, trained, tmp_pat
 
 @pytest.mark.parametrize(
     ("source", "output"),
-    [("in/a.csv", "in/a.csv"), ("in", "in/out.csv"), ("in/*.csv", "in/out.csv"), ("in/a.zip/b.csv", "in/a.zip")],
+    [
+        ("in/a.csv", "in/a.csv"),
+        ("in", "in/out.csv"),
+        ("in/*.csv", "in/out.csv"),
+        ("in/**/*.csv", "in/a.csv"),
+        ("in/a.zip/b.csv", "in/a.zip"),
+    ],
 )
 def test_the_output_is_never_among_the_inputs(source, output, tmp_path):
     saved(tmp_path, "user_id\nU0\n", "in/a.csv")
@@ -75,3 +89,24 @@ def test_a_pair_is_parted_where_the_model_knows_the_ids(tmp_path):
     assert parted("u-1-b-2", "-x-new-one", "so-new-b-2") == [("u-1", "b-2"), ("-x", "new-one"), ("so-new", "b-2")]
     with pytest.raises(DataError, match="more than one hyphen"):
         parted("a-b-c")
+
+
+def test_a_name_that_could_act_stays_one_cell_of_text(trained, tmp_path):
+    names = ["=HYPERLINK(1)", '<b>Mug</b>, 12"', "two\nlines", "@SUM(1)"]
+    pl.DataFrame({"description": names}).write_csv(tmp_path / "names.csv")
+    predict_file(PRICES, trained("prices"), tmp_path / "names.csv", tmp_path / "out.csv")
+    assert pl.read_csv(tmp_path / "out.csv")["description"].to_list() == ["'" * (n[0] in "=@") + n for n in names]
+
+
+@pytest.mark.parametrize(
+    ("task", "content", "message"),
+    [
+        (BUNDLES, "cart,item\n" + "".join(f"big,{n}\n" for n in range(2001)), "line 2: the cart 'big' has over 2,000"),
+        (PLACES, "user_id\n" + "U0\n" * 50 + "x" * 129, "128 bytes.*line 52"),
+    ],
+    ids=["cart", "id"],
+)
+def test_a_question_past_a_limit_is_refused(task, content, message, trained, tmp_path):
+    with pytest.raises(DataError, match=message):
+        predict_file(task, trained(task.family), saved(tmp_path, content), tmp_path / "out.csv")
+    assert not (tmp_path / "out.csv").exists()

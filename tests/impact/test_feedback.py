@@ -124,6 +124,10 @@ def test_a_sales_file_is_scored_only_on_whole_periods(shop_home, sold, tmp_path)
     daily.write_csv(tmp_path / "sales.csv")
     (score,) = score_sales(Registry(shop_home), Reader(), tmp_path / "sales.csv")
     assert (score.period_start, score.rmse) == (start, pytest.approx(missed / len(sales) ** 0.5, rel=1e-4))
+    late = daily.filter(pl.col("date") < days[20]).with_columns(shop_id=2)
+    pl.concat([daily, late]).write_csv(tmp_path / "sales.csv")
+    assert score_sales(Registry(shop_home), reader := Reader(), tmp_path / "sales.csv") == [score]
+    assert "missing from shop 2" in reader.tables[0].notes[0]
     daily.filter(pl.col("date") < days[20]).write_csv(tmp_path / "sales.csv")
     with pytest.raises(DataError, match="no whole period"):
         score_sales(Registry(shop_home), Reader(), tmp_path / "sales.csv")

@@ -45,7 +45,7 @@ def drop_overlaps(table: Table, choice: str | None) -> None:
     summed = timed and {role.name for role in roles} & {"quantity", "order"} == {"quantity"}
     rows = frame.select(
         "line",
-        file=pl.lit(pl.Series([start for _, start in table.files])).search_sorted(pl.col("line")) - 1,
+        file=pl.lit(pl.Series([start for _, start in table.files])).search_sorted(pl.col("line"), "left") - 1,
         time=pl.col("time").cast(pl.Int64).fill_null(0) if timed else pl.lit(0),
         values=pl.struct(pl.exclude("line")).hash(),
         key=pl.struct(role.name for role in roles if role.kind in (Kind.ID, Kind.TIME)).hash() if summed else 0,

@@ -7,6 +7,9 @@ import polars as pl
 from endcap_training.data.spool import PART_ROWS, Spool
 from endcap_training.data.table import Table
 
+#: Groups that start within this many lines of each other stay in one part.
+_STRETCH_LINES = 64
+
 
 @dataclass
 class Questions:
@@ -17,11 +20,18 @@ class Questions:
 
     def grouped(self, key: str, **measures: pl.Expr) -> Spool:
         """A row for each `key`, however far apart its rows are, in the order in which they first appear."""
-        by_key, by_line = Spool(), Spool()
+        by_key, groups, by_line = Spool(), Spool(), Spool()
         for part in self.parts:
             _deal(part, pl.col(key).hash() % len(self.parts), by_key)
+        # In a shuffled file most groups start near the top, so a part goes by its groups' rows, and not by lines.
+        stretch, sizes = pl.col("line") // _STRETCH_LINES, list[pl.DataFrame]()
         for part in by_key:
-            _deal(part.group_by(key).agg(pl.min("line"), **measures), pl.col("line") // PART_ROWS, by_line)
+            part = part.group_by(key).agg(pl.min("line"), rows=pl.len(), **measures)
+            sizes = [pl.concat([*sizes, part.select(stretch, "rows")]).group_by("line").sum()]
+            groups.add(part.drop("rows"))
+        shelves = sizes[0].sort("line").with_columns(pl.col("rows").cum_sum() // PART_ROWS)
+        for part in groups:
+            _deal(part, stretch.replace_strict(shelves["line"], shelves["rows"], default=0), by_line)
         return Spool(part.sort("line") for part in by_line)
 
 

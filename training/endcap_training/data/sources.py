@@ -112,7 +112,9 @@ def covers(path: Path, file: Path) -> bool:
     path, file = path.expanduser().resolve(), file.resolve()
     if path.is_dir():
         return file.is_relative_to(path) and _is_data(file.name) and not _is_litter(str(file.relative_to(path)))
-    return file in (path, *path.parents) or (not path.exists() and file.match(str(path)))
+    return file in (path, *path.parents) or any(
+        file.match(str(path).replace("/**", "/*" * depth)) for depth in range(len(file.parts))
+    )
 
 
 def open_sources(name: str, path: Path, inner: str, left_out: list[str]) -> Iterator[Source]:
