@@ -4,4 +4,5 @@ A name here stands for three modules: `endcap_services.api.NAME`, `endcap_traini
 `endcap_cli.families.NAME`. They are imported on first use, so that no command pays for libraries it does not need.
 """
 
-FAMILIES = ("forecast", "bundles", "prices", "visits")
+#: A file that suits several is taken to be for the first.
+FAMILIES = ("bundles", "forecast", "visits", "prices")

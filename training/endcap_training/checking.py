@@ -1,45 +1,19 @@
 """Reads a file as training would, and fits nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import NamedTuple
 
 from endcap_services.errors import DataError
+from endcap_services.families import FAMILIES
 from endcap_training import catalog_feed
-from endcap_training.bundles import transactions
 from endcap_training.data.reader import Reader
-from endcap_training.data.roles import ORDER, TIME, Role, match_columns
-from endcap_training.forecast.inputs import SALES
-from endcap_training.visits.reading import REVIEWS
-
-
-class Use(NamedTuple):
-    roles: Sequence[Role]
-    #: Raises DataError if the file will not do. Either way, the reader has what was read.
-    check: Callable[[Reader, Path], object]
-
-
-def _training(trainer_name: str, option: str) -> Callable[[Reader, Path], None]:
-    """Each trainer brings its own libraries, which take seconds to import, so only the one that is needed is."""
-
-    def check(reader: Reader, path: Path) -> None:
-        trainer = resolve_name(f"endcap_training.{trainer_name}")(**{option: path})
-        data = trainer.read(reader)
-        reader.check_column_choices()
-        trainer.split(data)
-
-    return check
-
+from endcap_training.data.roles import ORDER, TIME, match_columns
+from endcap_training.uses import Use
 
 #: A file that suits several is checked for the first.
-USES = {
-    "bundles": Use(transactions.ROLES, _training("bundles.trainer:BundleTrainer", "transactions")),
-    "forecast": Use(SALES, _training("forecast.trainer:ForecastTrainer", "sales")),
-    "visits": Use(REVIEWS, _training("visits.trainer:VisitTrainer", "reviews")),
-    "prices": Use(transactions.PRICED_ROLES, _training("prices.trainer:PriceTrainer", "transactions")),
-    "catalog": Use(catalog_feed.ROLES, catalog_feed.read_feed),
-}
+USES: dict[str, Use] = {name: import_module(f"{__package__}.{name}.use").USE for name in FAMILIES}
+USES["catalog"] = Use(catalog_feed.ROLES, catalog_feed.read_feed)
 
 
 def uses_of(reader: Reader, path: Path) -> list[str]:
