@@ -26,10 +26,13 @@ lint: install-dev
 	$(BIN)/lint-imports
 	$(BIN)/buf lint
 	$(BIN)/python scripts/generate_stubs.py --check
+	$(BIN)/python scripts/api_reference.py | diff docs/api.md -
 	$(BIN)/python scripts/check_protos.py
 
 stubs: install-dev
 	$(BIN)/python scripts/generate_stubs.py
+	$(BIN)/python scripts/api_reference.py > docs/api.md
+	$(BIN)/python -m endcap.service_config > protos/endcap/service_config.json
 
 # Needs uv. Keeps the pins that still fit; add UPGRADE=--upgrade to move them all.
 constraints:
