@@ -108,13 +108,8 @@ class Registry:
             if self.copies:
                 self.copies.claim(tag)
             self.stores.publish(staging, manifest, tag, number)
-            row: dict[str, Any] = {
-                "name": manifest.family,
-                "number": number,
-                "tag": tag,
-                "manifest": manifest.to_json(),
-            }
-            row |= {"created_by": change.actor, "imported_from": imported_from}
+            row: dict[str, Any] = {"name": manifest.family, "number": number, "tag": tag}
+            row |= {"manifest": manifest.to_json(), "created_by": change.actor, "imported_from": imported_from}
             if self.copies:
                 row |= archive_columns(self._persist(partial(self.copies.upload, tag)))
             return self._persist(lambda: commit(self.database, row, change))

@@ -65,9 +65,7 @@ class Follower:
         else:
             for job in (self._erasing, Job(partial(self._view.read_catalog, remember=False)), self._loading):
                 job.run()
-        if self._view.recall():
-            log.warning("Starting on what this host last knew of %s", self.store)
-            self._switch_models()
+        Job(self._recall).run()
         if self._view.marks:
             self._reporting.run()
         if self._view.is_due("catalog"):
@@ -100,6 +98,11 @@ class Follower:
         for job in (self._stocking, self._loading, self._purging, self._reporting):
             job.join()
         self._view.close()
+
+    def _recall(self) -> None:
+        if self._view.recall():
+            log.warning("Starting on what this host last knew of %s", self.store)
+            self._switch_models()
 
     def _tick(self) -> None:
         view = self._view
