@@ -66,7 +66,7 @@ def train(
         return Manifest(
             family=trainer.family,
             checksums=artifact.save(folder),
-            model=artifact.meta,
+            model=artifact.meta | {"curves": trainer.curves},
             parameters=parameters,
             recipe=recipe,
             libraries={name: installed_version(name) for name in LIBRARIES},

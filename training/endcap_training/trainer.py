@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.manifest import Score
@@ -42,6 +42,8 @@ class Trainer(ABC, Generic[Data, Predictor]):
 
     seed: int = 0
     progress: Progress = silent
+    #: Small JSON values that `evaluate` may leave for the plots of a version's report. They go into the manifest.
+    curves: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
     @abstractmethod
     def read(self, reader: Reader) -> Data:

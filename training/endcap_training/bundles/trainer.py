@@ -122,7 +122,9 @@ class BundleTrainer(Trainer[Sales, BundlePredictor]):
         scores = []
         for task, measure in (("bundle", "precision"), ("cart", "hit_rate"), ("personal cart", "hit_rate")):
             if len(tally := board.model[task]):
-                model, naive = (found.estimates()[measure] for found in (tally, board.popularity[task]))
+                estimates = [found.estimates() for found in (tally, board.popularity[task])]
+                model, naive = (found[measure] for found in estimates)
+                self.curves.setdefault("coverage", {})[task] = [found["coverage"].value for found in estimates]
                 name = f"{task} {measure.replace('_', ' ')}@{tally.k}"
                 scores.append(Score(name, model.value, "popularity", naive.value, standard_error=model.standard_error))
         return scores

@@ -68,6 +68,7 @@ def build_catalogue(items: pl.DataFrame, shops: pl.DataFrame, categories: pl.Dat
     arrays |= Tfidf.pack("words", items["name"].to_list(), grams=range(0))
     arrays |= Texts.pack("category_names", categories["category_name"])
     arrays |= Texts.pack("names", items["name"])
+    arrays |= Texts.pack("shop_names", shops["shop_name"])
     arrays |= {
         "shop_ids": shop_ids.array,
         "item_ids": item_ids.array,

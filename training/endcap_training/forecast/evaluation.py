@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from endcap_services.predictors.forecast.features import Floats, Segment
 from endcap_services.predictors.forecast.predictor import ForecastPredictor
@@ -24,8 +25,11 @@ _SEGMENT_NAMES = {
 }
 
 
-def evaluate(predictor: ForecastPredictor, history: History, seed: int) -> list[Score]:
-    """The last period's grid, without pairs that were out of stock, against units as the file has them."""
+def evaluate(predictor: ForecastPredictor, history: History, seed: int, curves: dict[str, Any]) -> list[Score]:
+    """The last period's grid, without pairs that were out of stock, against units as the file has them.
+
+    Also fills `curves`.
+    """
     period = history.periods - 1
     items, shops = history.on_sale(period)
     shops = np.sort(np.random.default_rng(seed).permutation(shops)[: max(1, MAX_PAIRS // len(items))])
@@ -58,7 +62,17 @@ def evaluate(predictor: ForecastPredictor, history: History, seed: int) -> list[
     if (rows := forecasts["units"] >= NON_TRIVIAL_UNITS).any():
         covered = (forecasts["lower"] <= units) & (units <= forecasts["upper"])
         scores.append(Score("Interval coverage", float(covered[rows].mean()), "nominal", 0.8))
+        curves["coverage"] = [
+            [width, _coverage(predictor, forecasts[rows], units[rows], width)]
+            for width in (0.2, 0.4, 0.6, 0.8, 0.9, 0.98)
+        ]
     return scores
+
+
+def _coverage(predictor: ForecastPredictor, forecasts: NDArray[Any], units: NDArray[Any], width: float) -> float:
+    """The share of `units` inside the central interval that is meant to hold the share `width`."""
+    lower, upper = (predictor.model.quantile(round(0.5 + side * width, 2), forecasts, 1) for side in (-0.5, 0.5))
+    return float(((lower <= units) & (units <= upper)).mean())
 
 
 def backtest_report(backtest: Backtest, blend: Floats, history: History) -> dict[str, Any]:

@@ -11,8 +11,11 @@ from endcap_services.predictors.forecast.ensemble import Trees, Weights
 from endcap_services.predictors.forecast.model import FORECAST, Model
 from endcap_services.predictors.forecast.perceptrons import Perceptrons
 from endcap_services.predictors.forecast.predictor import PERCEPTRONS_PREFIX, TABLE_PREFIX, Status
+from endcap_services.predictors.forecast.snapshot import cross_key
 from endcap_services.predictors.forecast.traits import Describer, peer_decay
 from endcap_services.predictors.ids import UNKNOWN
+from endcap_services.predictors.ragged import Ragged
+from endcap_training.boosting import importance
 from endcap_training.forecast.assortment import SILENT_MONTHS, item_statuses, open_shops, sale_probabilities, silences
 from endcap_training.forecast.history import History
 
@@ -55,6 +58,7 @@ def pack(
         "grid": grid,
         "grid_items": _places(items, len(catalogue.items)),
         "grid_shops": _places(shops, len(catalogue.shops)),
+        **_recent_sales(history),
     }
     if isinstance(networks := model.ensemble.models.get("perceptrons"), Perceptrons):
         arrays |= {PERCEPTRONS_PREFIX + name: array for name, array in networks.arrays.items()}
@@ -69,7 +73,19 @@ def pack(
         "trees": {name: {"texts": list(texts[name]), "direct": one.direct} for name, one in trees.items()},
         "weights": {name: table.tolist() for name, table in model.weights.items()},
     }
+    if "lightgbm" in trees:
+        meta["importance"] = importance(trees["lightgbm"].texts[0], model.feature_names(traits))
     return Artifact(arrays, {name: text for folds in texts.values() for name, text in folds.items()}, meta | report)
+
+
+def _recent_sales(history: History) -> dict[str, NDArray[Any]]:
+    """For the console: a row for each period of the last year, of sorted keys of item and shop, and their units."""
+    first = max(history.periods - history.calendar.year, 0)
+    cells = history.span(first, history.periods)
+    offsets = history.cells["period"][cells].searchsorted(np.arange(first, history.periods + 1))
+    pairs = history.cells["pair"][cells]
+    keys = cross_key(history.pair_items[pairs], history.pair_shops[pairs])
+    return Ragged.pack("recent_keys", offsets, keys) | Ragged.pack("recent_sold", offsets, history.cells["sold"][cells])
 
 
 def _grid_items(history: History, statuses: NDArray[np.int8]) -> NDArray[np.intp]:

@@ -92,7 +92,7 @@ class ForecastTrainer(Trainer[History, ForecastPredictor]):
         return Split(self._for_scoring, data, f"{start:%B %Y}" if self.unit == "month" else f"the week from {start}")
 
     def evaluate(self, predictor: ForecastPredictor, split: Split[History]) -> list[Score]:
-        return evaluate(predictor, split.held_out, self.seed)
+        return evaluate(predictor, split.held_out, self.seed, self.curves)
 
     def fit(self, data: History) -> Artifact:
         with threadpool_limits(1, "blas"):  # Its sums depend on the number of threads, and are too small to gain.

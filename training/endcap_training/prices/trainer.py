@@ -88,6 +88,12 @@ class PriceTrainer(Trainer[pl.DataFrame, PricePredictor]):
         errors, noise = [float(miss.mean()) for miss in misses], float(misses[0].std() / np.sqrt(len(truth)))
         inside = [float(((prices[:, 0] <= truth) & (truth <= prices[:, 2])).mean()) for prices in (model, naive)]
         widths = [float(np.median(prices[:, 2] / prices[:, 0])) for prices in (model, naive)]
+        self.curves["within"] = {
+            name: [
+                [percent, round(float((miss <= np.log1p(percent / 100)).mean()), 4)] for percent in range(0, 201, 10)
+            ]
+            for name, miss in zip(("model", "baseline"), misses, strict=True)
+        }
         return [
             Score(
                 "log price error", errors[0], "median price", errors[1], higher_is_better=False, standard_error=noise

@@ -1,14 +1,17 @@
 """Scores each part of a visits model on held-out rows, through the predictor, beside a naive baseline."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from sklearn.metrics import roc_curve
 
 from endcap_services.predictors.manifest import Score
-from endcap_services.predictors.visits.arrays import Rows
+from endcap_services.predictors.visits.arrays import Floats, Rows
 from endcap_services.predictors.visits.predictor import VisitPredictor
 from endcap_training.visits.categories import labelled
-from endcap_training.visits.examples import EVEN, MATCHED, VISIT, draw_pairs
+from endcap_training.visits.examples import EVEN, MATCHED, VISIT, Pairs, draw_pairs
 from endcap_training.visits.log import Fold
 from endcap_training.visits.ranker import TOP, ndcg
 from endcap_training.visits.ratings import rated
@@ -17,11 +20,13 @@ from endcap_training.visits.reading import keys_of
 #: The most held-out visits, users and reviews that are scored.
 _VISITS, _USERS, _REVIEWS = 20_000, 2_000, 5_000
 _GROUPS = 20
+_MIN_CALIBRATION_PAIRS = 10
 
 
-def scores(predictor: VisitPredictor, fold: Fold, seed: int) -> list[Score]:
+def scores(predictor: VisitPredictor, fold: Fold, seed: int, curves: dict[str, Any]) -> list[Score]:
+    """Also fills `curves`."""
     rng = np.random.default_rng(seed)
-    found = _visit_scores(predictor, fold, rng) + _place_scores(predictor, fold, rng)
+    found = _visit_scores(predictor, fold, rng, curves) + _place_scores(predictor, fold, rng)
     if "ratings" not in predictor.cannot_answer:
         found += _rating_scores(predictor, fold)
     if "categories" not in predictor.cannot_answer:
@@ -33,13 +38,17 @@ def _ids(fold: Fold, users: Rows, businesses: Rows) -> tuple[list[str], list[str
     return fold.seen.user_ids.at(users), fold.seen.business_ids.at(businesses)
 
 
-def _visit_scores(predictor: VisitPredictor, fold: Fold, rng: np.random.Generator) -> list[Score]:
+def _visit_scores(
+    predictor: VisitPredictor, fold: Fold, rng: np.random.Generator, curves: dict[str, Any]
+) -> list[Score]:
     pairs = draw_pairs(fold, rng, _VISITS)
     if not pairs.has(VISIT, EVEN):
         return []
     chances = predictor.visits(*_ids(fold, pairs.users, pairs.businesses)).probabilities
     visits = fold.seen.matrix.sum(0)
     popularity = visits[pairs.businesses]
+    curves["roc"] = {"model": _roc(pairs, chances), "popularity": _roc(pairs, popularity)}
+    curves["calibration"] = _calibration(pairs, chances)
 
     def accuracy(said_yes: NDArray[np.bool_]) -> float:
         return float(said_yes[pairs.kinds == VISIT].mean() + 1 - said_yes[pairs.kinds == EVEN].mean()) / 2
@@ -54,6 +63,26 @@ def _visit_scores(predictor: VisitPredictor, fold: Fold, rng: np.random.Generato
         Score(
             "visit accuracy", accuracy(chances > 0.5), "popularity", accuracy(popularity > visits[visits > 0].mean())
         ),
+    ]
+
+
+def _roc(pairs: Pairs, scores: Floats) -> list[list[float]]:
+    """[share of even non-visits taken for visits, share of visits found], with more points where it is steep."""
+    chosen = pairs.kinds != MATCHED
+    false, true, _ = roc_curve(pairs.kinds[chosen] == VISIT, scores[chosen])
+    kept = np.unique((false + true).searchsorted(np.linspace(0, 2, 41)))
+    return np.column_stack([false[kept], true[kept]]).round(4).tolist()  # type: ignore[no-any-return]
+
+
+def _calibration(pairs: Pairs, chances: Floats) -> list[list[float]]:
+    """[mean probability, share that were visits] for each tenth of the scale, at a base rate of one half."""
+    chosen = pairs.kinds != MATCHED
+    visited, chances = pairs.kinds[chosen] == VISIT, chances[chosen]
+    weights, tenths = np.where(visited, 1 / visited.sum(), 1 / (~visited).sum()), np.minimum(chances * 10 // 1, 9)
+    return [
+        [round(float(np.average(values[rows], weights=weights[rows])), 4) for values in (chances, visited)]
+        for rows in (tenths == tenth for tenth in np.unique(tenths))
+        if rows.sum() >= _MIN_CALIBRATION_PAIRS
     ]
 
 

@@ -10,6 +10,7 @@ from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.visits.arrays import Floats, logistic
 from endcap_services.predictors.visits.graph import Graph
 from endcap_services.predictors.visits.pairs import BPR_SCORE, FEATURES, pair_features
+from endcap_training.boosting import importance
 from endcap_training.visits import embeddings
 from endcap_training.visits.embeddings import AlsSettings, BprSettings, Vectors
 from endcap_training.visits.examples import EVEN, MATCHED, VISIT, Pairs, draw_known_pairs
@@ -91,6 +92,8 @@ def fit_pair_model(log: Log, folds: Sequence[PairExamples], seed: int, *, bpr_al
         "log_loss": {name: round(loss, 4) for name, (_, loss) in fits.items()},
         "features": FEATURES,
     }
+    if method == "stack":
+        meta["importance"] = importance(texts["visit_trees"], FEATURES)
     return Artifact({}, texts if method == "stack" else {}, {"visits": meta})
 
 

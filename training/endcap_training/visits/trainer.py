@@ -101,7 +101,7 @@ class VisitTrainer(Trainer[Log, VisitPredictor]):
 
     def evaluate(self, predictor: VisitPredictor, split: Split[Log]) -> list[Score]:
         with threadpool_limits(1, "blas"):
-            return evaluation.scores(predictor, Fold(split.past, split.held_out), self.seed)
+            return evaluation.scores(predictor, Fold(split.past, split.held_out), self.seed, self.curves)
 
     def _fit_visits(self, log: Log, effort: _Effort) -> list[Artifact]:
         """The signals, and the two models that learn from them out of fold: of visits, and of next places."""
