@@ -4,19 +4,18 @@ import math
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import PackageLoader
 from markupsafe import Markup
 
-from endcap_cli.charts import BLUE, ORANGE, RED, Series, chart
 from endcap_cli.loadtest import table
 from endcap_cli.loadtest.settings import Settings
 from endcap_cli.loadtest.summary import Summary
+from endcap_services import pages
+from endcap_services.pages.charts import BLUE, ORANGE, RED, Series, chart
 
 
 def render(address: str, settings: Settings, summaries: Sequence[Summary]) -> str:
-    environment = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
+    environment = pages.environment(PackageLoader(__package__, "."))
     environment.filters.update(milliseconds=table.milliseconds, rate=table.rate, share=table.share)
     headers, rows = table.table(summaries)
     return environment.get_template("page.html").render(
