@@ -21,7 +21,7 @@ if [ -n "$conda" ]; then
     micromamba "$action" --yes --quiet --prefix "$folder" --override-channels --channel conda-forge $conda
 fi
 
-debian=$(missing chromium=chromium chromedriver=chromium-driver haproxy=haproxy node=nodejs npm=npm wget=wget)
+debian=$(missing chromium=chromium haproxy=haproxy node=nodejs npm=npm wget=wget)
 ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || debian="$debian$(missing initdb=postgresql)"
 prometheus=$(missing prometheus=prometheus promtool=prometheus)
 [ -n "$debian$prometheus" ] || exit 0

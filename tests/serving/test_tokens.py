@@ -18,7 +18,7 @@ TOKENS = {role: f"the-{role.name.lower()}-token-of-the-tests" for role in Role}
 REFUSED = {"UNAUTHENTICATED": 401, "PERMISSION_DENIED": 403}
 
 
-def holders(path):
+def holders(path, verb):
     """Written apart from the server's own rules, so that each checks the other."""
     service, _, method = path.strip("/").partition("/")
     if service.startswith("grpc.reflection") or service in ("docs", "openapi.json"):
@@ -29,15 +29,17 @@ def holders(path):
         return {Role.CATALOG, Role.ADMIN}
     if service == "endcap.v1.RegistryService" and not method.startswith(("Get", "List", "Compare")):
         return {Role.ADMIN}
+    if service == "models" and verb == "POST":
+        return {Role.ADMIN}
     return {Role.CALLER, Role.ADMIN}
 
 
-def attempts(path):
+def attempts(path, verb="POST"):
     """Each `authorization` header, and the refusal that it must get, if any."""
     for header in ("", "Bearer ", "Bearer " + TOKENS[Role.ADMIN][:-1], TOKENS[Role.ADMIN], "Basic !"):
         yield header.strip(), "UNAUTHENTICATED"
     for role, token in TOKENS.items():
-        yield f"Bearer {token}", None if role in holders(path) else "PERMISSION_DENIED"
+        yield f"Bearer {token}", None if role in holders(path, verb) else "PERMISSION_DENIED"
 
 
 @pytest.fixture
@@ -76,8 +78,11 @@ def test_every_http_route_but_health_needs_its_token(guarded):
     served, app = guarded
     assert len(app.routes) > 40
     for route in app.routes:
-        path, verb = route.path.replace("{item_id:path}", "1001"), max(route.methods - {"HEAD"})
-        for header, expected in [("", None)] if path in ("/healthz", "/livez") else attempts(path):
+        path, verb = (
+            route.path_format.format(item_id=1001, name="bundles", version=1, number=1),
+            max(route.methods - {"HEAD"}),
+        )
+        for header, expected in [("", None)] if path in ("/healthz", "/livez") else attempts(path, verb):
             status = served.http.request(verb, path, json={}, headers={"authorization": header}).status_code
             assert (status if status in REFUSED.values() else None) == REFUSED.get(expected), (path, header)
             assert status != 500

@@ -2,10 +2,10 @@
 
 import click
 
-from endcap_cli.models import moving, storing, viewing
+from endcap_cli.models import moving, report, storing, viewing
 
 models = click.Group(
     "models",
-    [*viewing.COMMANDS, *moving.COMMANDS, *storing.COMMANDS],
+    [*viewing.COMMANDS, report.report, *moving.COMMANDS, *storing.COMMANDS],
     help="See model versions, choose the ones that are served, and move or delete them.",
 )

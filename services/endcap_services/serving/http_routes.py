@@ -35,7 +35,12 @@ def probes(why_not_ready: Callable[[], str]) -> list[Route]:
 
 
 def application(
-    rpcs: Sequence[Rpc], access: Access, telemetry: Telemetry, threads: CallThreads, open_routes: Sequence[Route]
+    rpcs: Sequence[Rpc],
+    access: Access,
+    telemetry: Telemetry,
+    threads: CallThreads,
+    open_routes: Sequence[Route],
+    console: Sequence[Route],
 ) -> Starlette:
     unary = [rpc for rpc in rpcs if rpc.endpoint.method.is_unary]
     calls = {rpc.endpoint.method.path: HttpCall(rpc, access, telemetry, threads) for rpc in unary}
@@ -76,6 +81,7 @@ def application(
         Route("/metrics", guarded(Role.METRICS, metrics)),
         Route("/openapi.json", guarded(None, document)),
         Route("/docs", guarded(None, page)),
+        *console,
     ]
     app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
     app.router.redirect_slashes = False

@@ -13,6 +13,7 @@ from starlette.applications import Starlette
 
 from endcap.v1.registry_pb2 import GetServerStatusResponse
 from endcap_services.api.base import api_type
+from endcap_services.console import mounting as console
 from endcap_services.serving import http_routes, meter, ports, readings
 from endcap_services.serving.following import Follower
 from endcap_services.serving.grpc_transport import GrpcTransport
@@ -116,7 +117,8 @@ class Worker:
 
         self._grpc = GrpcTransport(rpcs, settings, access, telemetry, threads)
         probes = http_routes.probes(self._why_not_ready)
-        app = http_routes.application(rpcs, access, telemetry, threads, probes)
+        pages = console.routes(console.Server(settings, access, self._follower, rpcs, self._meter))
+        app = http_routes.application(rpcs, access, telemetry, threads, probes, pages)
         self._http = [HttpTransport(app, settings.http, settings.tls, settings)]
         if settings.health:
             self._http.append(HttpTransport(Starlette(routes=probes), settings.health, None, settings))
