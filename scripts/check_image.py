@@ -64,6 +64,8 @@ class Images:
         options = ["--isolation=chroot", "--layers", f"--target={target}", f"--build-arg=BASE_IMAGE={base}"]
         self.buildah("build", *options, f"--tag={target}", f"--file={PROJECT / 'deploy/Dockerfile'}", PROJECT)
         self.buildah("from", f"--name={target}", f"localhost/{target}")
+        # Otherwise buildah may mount an empty volume of its own over the one that it is given.
+        self.buildah("config", "--volume=/var/lib/endcap-", target)
 
     def command(self, target: str, *arguments: str) -> list[str]:
         return [*self._buildah, "run", "--isolation=chroot", *self._volumes, target, "--", *arguments]
@@ -106,9 +108,10 @@ def check_serving(images: Images) -> None:
 
             # A version that the other image trains displaces the demo's, and the server has to follow.
             orders().write_csv(images.folder / "home" / "orders.csv")
-            images.run("full", "endcap", "train", "bundles", "--transactions=/var/lib/endcap/orders.csv", "--trials=0")
+            options = ["--transactions=/var/lib/endcap/orders.csv", "--method=linear", "--trials=0"]
+            images.run("full", "endcap", "train", "bundles", *options)
             wait_until(lambda: client.bundles.GetBundle(GetBundleRequest(item_id="1001")).model_version == "2")
-            client.registry.Promote(PromoteRequest(name="bundles", version="1", force=True))
+            client.registry.Promote(PromoteRequest(name="bundles", version="1", overrides={"force": True}))
             wait_until(lambda: client.bundles.GetBundle(GetBundleRequest(item_id="1001")).model_version == "1")
         finally:
             for process in server_processes(runner)[:1]:
