@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
+from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ NO_SLOT = np.iinfo(np.int32).max
 _NUMBERS = ("stock", "price", "cost", "blocked")
 _KEYS = ("category", "parent_id")
 _DESCRIBING = ("name", "price", "cost", "parent_id", "pinned", "never_with")
+_LONGEST_REMEMBERED = 256
 
 
 class Fact(NamedTuple):
@@ -30,8 +33,15 @@ class Fact(NamedTuple):
 
 
 def key_of(name: str, text: str) -> int:
-    """A category or a parent as an integer that is never ABSENT. It holds within this process only."""
-    return hash(text.strip().casefold() if name == "category" else text)
+    """A category or a parent as an integer that is never ABSENT, and is the same in every process."""
+    text = text.strip().casefold() if name == "category" else text
+    # A filter's category can be as long as its request, and must not stay in memory.
+    return _digest(text) if len(text) <= _LONGEST_REMEMBERED else _digest.__wrapped__(text)
+
+
+@lru_cache(4096)
+def _digest(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=7).digest())
 
 
 @dataclass(frozen=True)
