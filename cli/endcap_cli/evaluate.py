@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from endcap_cli.cluster import dask_option
 from endcap_cli.families.bundles import learning_options
 from endcap_cli.options import reader_options
 from endcap_cli.reports import print_inputs
@@ -53,6 +54,7 @@ def _ratios(_context: click.Context, _option: click.Parameter, text: str | None)
 @click.option("--top", type=click.IntRange(1, 40), help="Answers that count.  [default: 5 for bundles, 10 for carts]")
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="The same seed gives the same figures.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
+@dask_option
 @reader_options
 def evaluate(
     methods: tuple[str, ...],

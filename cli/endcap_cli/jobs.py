@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from endcap_cli.cluster import dask_option
 from endcap_cli.options import FILE, gate_options, home_option, reader_options, stack
 from endcap_cli.reports import print_gates, print_inputs, print_scores, standing
 from endcap_cli.terminal import plain, progress
@@ -23,6 +24,7 @@ train_options = stack(
     click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="The same seed gives the same model."),
     click.option("--if-changed", is_flag=True, help="Train nothing if a version has the same rows and options."),
     click.option("--promote", is_flag=True, help="Promote the version if it passes the gates, and there is no hold."),
+    dask_option,
     gate_options,
     reader_options,
     home_option,
@@ -34,6 +36,7 @@ predict_options = stack(
     ),
     click.option("--output", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The CSV to write."),
     click.option("--version", default="production", help="The model version or alias that answers."),
+    dask_option,
     reader_options,
     home_option,
 )

@@ -181,7 +181,7 @@ def test_a_ranker_that_cannot_be_fitted_is_refused(tmp_path):
 def test_a_fit_repeats_on_any_number_of_cores_and_forgets_other_data(tmp_path, monkeypatch):
     trainer, sales = read(tmp_path, orders(baskets=150))
     first = replace(trainer).fit(sales)
-    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    monkeypatch.setattr("polars.thread_pool_size", lambda: 1)
     trainer.fit(read(tmp_path, orders(seed=1, baskets=60))[1])
     assert same_bytes(trainer.fit(sales), first)
 

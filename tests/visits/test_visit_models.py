@@ -11,8 +11,9 @@ from endcap_services.errors import PreconditionError
 from endcap_services.predictors.visits.categories import CategoryModel
 from endcap_services.predictors.visits.predictor import VisitPredictor
 from endcap_services.predictors.visits.ratings import RatingModel
+from endcap_training import workers
 from endcap_training.data.synthetic.reviews import WORDS, reviews
-from endcap_training.visits import ratings, search
+from endcap_training.visits import ratings
 from endcap_training.visits.categories import fit_category_model, labelled
 from tests.visits import logs
 from tests.visits.logs import number
@@ -129,7 +130,7 @@ def test_kept_signals_serve_only_the_log_that_they_are_fold_0_of():
 def test_the_number_of_threads_does_not_change_the_model(monkeypatch):
     models = []
     for threads in (1, 3):
-        monkeypatch.setattr(search.pl, "thread_pool_size", lambda threads=threads: threads)
+        monkeypatch.setattr(workers.pl, "thread_pool_size", lambda threads=threads: threads)
         models.append(logs.fit(reviews(users=60, businesses=40, neighbourhoods=2)))
     assert (models[0].texts, models[0].meta) == (models[1].texts, models[1].meta)
     np.testing.assert_equal(models[0].arrays, models[1].arrays)

@@ -15,6 +15,8 @@ from endcap_training.data.reader import Reader
 from endcap_training.data.roles import Role
 from endcap_training.data.sources import covers
 from endcap_training.data.writer import write_csv
+from endcap_training.portable import PortableModel
+from endcap_training.workers import current_cluster, map_jobs
 
 
 def _as_given(questions: Questions) -> Iterable[pl.DataFrame]:
@@ -60,4 +62,9 @@ def predict_file(
     asked = reader.read_questions(questions, task.roles)
     reader.check_column_choices()
     api, columns = registry.load(chosen, registry.live_resources()), asked.table.columns
-    return write_csv((task.answer(api, chunk, columns, **options) for chunk in task.chunks(asked)), output)
+    if current_cluster():
+        model = PortableModel.of(registry, chosen)
+        answers = map_jobs(lambda chunk: task.answer(model.api, chunk, columns, **options), task.chunks(asked))
+    else:
+        answers = (task.answer(api, chunk, columns, **options) for chunk in task.chunks(asked))
+    return write_csv(answers, output)

@@ -8,6 +8,7 @@ import optuna
 from endcap_training.bundles.baskets import Baskets
 from endcap_training.bundles.methods import METHODS, Fitted, Method, Parameters, Range
 from endcap_training.bundles.questions import Questions
+from endcap_training.trials import best_parameters
 
 _CARTS = 3000
 
@@ -19,16 +20,14 @@ def tune(method: Method, baskets: Baskets, trials: int, seed: int) -> Parameters
     past, future = baskets.split_latest()
     questions = Questions.of(past, future, seed)
 
-    def quality(trial: optuna.Trial) -> float:
-        parameters = {name: _suggest(trial, name, bounds) for name, bounds in method.ranges.items()}
-        return _quality(method.fit(past, seed, parameters), past, questions)
+    def suggest(trial: optuna.Trial) -> Parameters:
+        return {name: _suggest(trial, name, bounds) for name, bounds in method.ranges.items()}
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    def loss(parameters: Parameters) -> float:
+        return -_quality(method.fit(past, seed, parameters), past, questions)
+
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=int(np.clip(trials // 2, 2, 10)))
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-    study.enqueue_trial(method.defaults())
-    study.optimize(quality, n_trials=trials)
-    return study.best_params
+    return best_parameters(loss, suggest, method.defaults(), sampler, trials)
 
 
 def meanings_help(baskets: Baskets, seed: int) -> bool:

@@ -1,5 +1,6 @@
 """The files of a forecast: their columns, and the rows that are left out."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
@@ -21,11 +22,13 @@ from endcap_training.forecast.history import History
 from endcap_training.forecast.plans import NO_PLANS, total_plans
 from endcap_training.forecast.totals import total_sales
 from endcap_training.forecast.uploads import estimate_lines, late_shops
+from endcap_training.workers import current_cluster
 
 MIN_PERIODS = 3
 #: More than any shop sells of one item, and far below where sums of squares overflow.
 MAX_QUANTITY = 1e12
-#: Training holds a period's items × shops as one array, and every item's and shop's totals for all the periods.
+#: Without a cluster, training holds a period's items × shops as one array. With or without, it holds every item's and
+#: shop's totals for all the periods.
 MAX_PAIRS = 250_000_000
 MAX_TOTALS = 100_000_000
 #: A shop's period is neither learned from nor scored on, if more than this share of its days is estimated.
@@ -202,14 +205,16 @@ def _read_catalogue(reader: Reader, files: Files, sales: pl.DataFrame, periods: 
 
 
 def _check_grid(items: int, shops: int, periods: int) -> None:
+    pairs = math.inf if current_cluster() else MAX_PAIRS
     for grid, cells, limit in (
-        (f"{items:,} items in {shops:,} shops", items * shops, MAX_PAIRS),
+        (f"{items:,} items in {shops:,} shops", items * shops, pairs),
         (f"{items + shops:,} items and shops over {periods:,} periods", (items + shops) * periods, MAX_TOTALS),
     ):
         if cells > limit:
             raise DataError(
                 f"{grid} make a grid of {cells:,} cells, and the limit is {limit:,}; "
                 "check that the right columns were taken, or train on a part"
+                + (" or with --dask" if limit == pairs else "")
             )
 
 

@@ -1,10 +1,10 @@
 """Fits the models of an Ensemble."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
@@ -15,6 +15,7 @@ from endcap_training.boosting import repeatable
 from endcap_training.forecast.examples import Examples
 from endcap_training.forecast.lessons import Lessons, lessons_of
 from endcap_training.forecast.perceptrons import fit_perceptrons
+from endcap_training.workers import current_cluster, map_jobs
 
 #: An optional model → the library that it needs. Its name is also that of its extra, and of its module in `extras`.
 EXTRAS = {"xgboost": "xgboost", "neural": "jax"}
@@ -34,6 +35,7 @@ GENERAL = {
 }
 _LAUNCH = {**GENERAL, "num_iterations": 160, "learning_rate": 0.07, "num_leaves": 39, "feature_fraction": 0.17}
 _LATER = {**GENERAL, "num_iterations": 100, "learning_rate": 0.12, "num_leaves": 47}
+_JOINT = ("lightgbm", "later")
 _FIXED = {"objective": "l2", "max_bin": 63, "bin_construct_sample_cnt": 50_000, "cat_smooth": 50}
 
 
@@ -41,6 +43,13 @@ def require_extras(extras: Sequence[str]) -> None:
     for extra in extras:
         if find_spec(EXTRAS[extra]) is None:
             raise PreconditionError(f"--with {extra} needs {EXTRAS[extra]}: install Endcap with its `{extra}` extra")
+
+
+class _Job(NamedTuple):
+    #: The ensemble's place among those that are being fitted, and the model's name in it.
+    fold: int
+    name: str
+    lessons: Lessons
 
 
 @dataclass(frozen=True)
@@ -55,19 +64,48 @@ class Recipe:
 
     def fit(self, examples: Sequence[Examples], effort: float = 1) -> Ensemble:
         """`effort` scales the rows that each model sees. A model with too few rows is left out."""
-        soon, later = ([part for part in examples if (part.horizon == 1) == wanted] for wanted in (True, False))
-        models: dict[str, Regressor] = {}
-        if lessons := self.lessons(soon, GENERAL_ROWS * effort):
-            models["lightgbm"] = self.fit_general(lessons)
-            if lessons.plentiful:
-                models["perceptrons"] = fit_perceptrons(lessons, self.seed)
-            for extra in self.extras:
-                models[extra] = import_module(f"{__package__}.extras.{extra}").fit(lessons, self.seed)
-        if lessons := self.lessons(soon, LAUNCH_ROWS * effort, young_only=True):
-            models["launch"] = self.fit_launch(lessons)
-        if lessons := self.lessons(later, LATER_ROWS * effort):
-            models["later"] = self._train(lessons, _LATER)
-        return Ensemble(models, self.clip)
+        if not current_cluster():
+            return self.fit_folds([examples], effort)[0]
+        # The workers grow the large tree models together, from here, and then take one of the other models each.
+        jobs = list(self._jobs([examples], effort))
+        joint = {job.name: self._fit_one(job)[-1] for job in jobs if job.name in _JOINT and job.lessons.plentiful}
+        others = map_jobs(self._fit_one, [job for job in jobs if job.name not in joint])
+        models = joint | {name: model for _, name, model in others}
+        return Ensemble({job.name: models[job.name] for job in jobs}, self.clip)
+
+    def fit_folds(self, folds: Sequence[Sequence[Examples]], effort: float) -> list[Ensemble]:
+        """As `fit` for each. On a cluster, every model of every fold is one worker's job."""
+        fitted = list(map_jobs(self._fit_one, self._jobs(folds, effort)))
+        return [
+            Ensemble({name: model for fold, name, model in fitted if fold == number}, self.clip)
+            for number in range(len(folds))
+        ]
+
+    def _jobs(self, folds: Iterable[Sequence[Examples]], effort: float) -> Iterator[_Job]:
+        for fold, examples in enumerate(folds):
+            soon, later = ([part for part in examples if (part.horizon == 1) == wanted] for wanted in (True, False))
+            if lessons := self.lessons(soon, GENERAL_ROWS * effort):
+                for name in ("lightgbm", *["perceptrons"] * lessons.plentiful, *self.extras):
+                    yield _Job(fold, name, lessons)
+            if lessons := self.lessons(soon, LAUNCH_ROWS * effort, young_only=True):
+                yield _Job(fold, "launch", lessons)
+            if lessons := self.lessons(later, LATER_ROWS * effort):
+                yield _Job(fold, "later", lessons)
+
+    def _fit_one(self, job: _Job) -> tuple[int, str, Regressor]:
+        model: Regressor
+        match job.name:
+            case "lightgbm":
+                model = self.fit_general(job.lessons)
+            case "perceptrons":
+                model = fit_perceptrons(job.lessons, self.seed)
+            case "launch":
+                model = self.fit_launch(job.lessons)
+            case "later":
+                model = self._train(job.lessons, _LATER)
+            case extra:
+                model = import_module(f"{__package__}.extras.{extra}").fit(job.lessons, self.seed)
+        return job.fold, job.name, model
 
     def lessons(self, examples: Sequence[Examples], most: float, *, young_only: bool = False) -> Lessons | None:
         return lessons_of(examples, self.half_life, self.seed, most=int(most), young_only=young_only)
@@ -87,6 +125,12 @@ class Recipe:
 
     def _train(self, lessons: Lessons, own: Mapping[str, Any]) -> Trees:
         parameters, rounds, dataset = self._setup(lessons, own)
+        if cluster := current_cluster():
+            from endcap_training.cluster.boosting import boost
+
+            columns = lessons.matrix, lessons.target, lessons.weight
+            names = {"feature_name": lessons.names, "categorical_feature": dataset.categorical_feature}
+            return Trees([boost(cluster, parameters | {"n_estimators": rounds}, columns, **names)], lessons.direct)
         return Trees([_text_of(lightgbm.train(parameters, dataset, rounds), rounds)], lessons.direct)
 
     def _setup(self, lessons: Lessons, own: Mapping[str, Any]) -> tuple[dict[str, Any], int, lightgbm.Dataset]:

@@ -1,6 +1,7 @@
 """A fitted model → the artifact that a ForecastPredictor reads."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,15 @@ from endcap_services.predictors.forecast.ensemble import Trees, Weights
 from endcap_services.predictors.forecast.model import FORECAST, Model
 from endcap_services.predictors.forecast.perceptrons import Perceptrons
 from endcap_services.predictors.forecast.predictor import PERCEPTRONS_PREFIX, TABLE_PREFIX, Status
-from endcap_services.predictors.forecast.snapshot import cross_key
+from endcap_services.predictors.forecast.snapshot import Columns, Rows, cross_key
 from endcap_services.predictors.forecast.traits import Describer, peer_decay
 from endcap_services.predictors.ids import UNKNOWN
 from endcap_services.predictors.ragged import Ragged
 from endcap_training.boosting import importance
 from endcap_training.forecast.assortment import SILENT_MONTHS, item_statuses, open_shops, sale_probabilities, silences
 from endcap_training.forecast.history import History
+from endcap_training.forecast.partitions import partition_count, split_snapshot
+from endcap_training.workers import jobs_at_once, map_jobs
 
 GRID_HORIZONS = 3
 #: Pairs in the grid, which takes 48 bytes for each. Past this, the slowest items are left to be computed on request.
@@ -39,9 +42,9 @@ def pack(
     items.sort()
 
     grid = np.empty((0 if grid_weights is None else GRID_HORIZONS, len(items), len(shops)), FORECAST)
-    for horizon, plane in enumerate(grid, start=1):
-        full = replace(model, weights=grid_weights or {})
-        plane.ravel()[:] = full.forecast(traits, np.repeat(items, len(shops)), np.tile(shops, len(items)), horizon)
+    if grid_weights is not None:
+        count = max(partition_count(history), jobs_at_once())
+        _fill(grid, replace(model, weights=grid_weights), traits, items, shops, count)
 
     trees = {name: one for name, one in model.ensemble.models.items() if isinstance(one, Trees)}
     texts = {name: {f"{name}_{fold}": text for fold, text in enumerate(one.texts)} for name, one in trees.items()}
@@ -86,6 +89,26 @@ def _recent_sales(history: History) -> dict[str, NDArray[Any]]:
     pairs = history.cells["pair"][cells]
     keys = cross_key(history.pair_items[pairs], history.pair_shops[pairs])
     return Ragged.pack("recent_keys", offsets, keys) | Ragged.pack("recent_sold", offsets, history.cells["sold"][cells])
+
+
+def _fill(grid: NDArray[Any], model: Model, traits: NDArray[Any], items: Rows, shops: Rows, count: int) -> None:
+    """By horizon and partition. No forecast depends on another, so the number of partitions changes none."""
+    chain, own_tables = split_snapshot(model.snapshot, count)
+    columns = [np.flatnonzero(shops % count == number) for number in range(count)]
+    horizons = range(1, len(grid) + 1)
+    jobs = ((tables, shops[own], ahead) for tables, own in zip(own_tables, columns, strict=True) for ahead in horizons)
+    planes = map_jobs(partial(_forecast, replace(model, snapshot=chain), traits, items), jobs)
+    for own in columns:
+        for plane in grid:
+            plane[:, own] = next(planes)
+
+
+def _forecast(model: Model, traits: NDArray[Any], items: Rows, job: tuple[Columns, Rows, int]) -> NDArray[Any]:
+    """(items, shops)"""
+    tables, shops, horizon = job
+    model = replace(model, snapshot=replace(model.snapshot, tables={**model.snapshot.tables, **tables}))
+    forecasts = model.forecast(traits, np.repeat(items, len(shops)), np.tile(shops, len(items)), horizon)
+    return forecasts.reshape(len(items), len(shops))
 
 
 def _grid_items(history: History, statuses: NDArray[np.int8]) -> NDArray[np.intp]:

@@ -137,5 +137,5 @@ class ForecastTrainer(Trainer[History, ForecastPredictor]):
         if self.tune:
             recipe = tune(recipe, examples, cutoffs[0], self.tune, self.progress)
         self.progress("  Backtesting")
-        seen = {cutoff: [part for part in examples if part.period < cutoff] for cutoff in cutoffs}
-        return recipe, {cutoff: recipe.fit(parts, BACKTEST_EFFORT) for cutoff, parts in seen.items()}
+        seen = [[part for part in examples if part.period < cutoff] for cutoff in cutoffs]
+        return recipe, dict(zip(cutoffs, recipe.fit_folds(seen, BACKTEST_EFFORT), strict=True))

@@ -13,6 +13,7 @@ from endcap_training.forecast.examples import Examples
 from endcap_training.forecast.learners import GENERAL, GENERAL_ROWS, Recipe
 from endcap_training.forecast.measures import measure
 from endcap_training.trainer import Progress
+from endcap_training.trials import best_parameters
 
 
 def tune(recipe: Recipe, examples: Sequence[Examples], cutoff: int, trials: int, progress: Progress) -> Recipe:
@@ -22,17 +23,15 @@ def tune(recipe: Recipe, examples: Sequence[Examples], cutoff: int, trials: int,
     if lessons is None or soon[-1].origin < cutoff:
         return recipe
 
-    def error(trial: optuna.Trial) -> float:
-        progress(f"Tuning: trial {trial.number + 1} of {trials}")
-        model = replace(recipe, tuned=_suggest(trial)).fit_general(lessons)
-        rows = run_backtest(soon, {cutoff: Ensemble({"lightgbm": model}, recipe.clip)}, ["lightgbm"])
+    scored = [part for part in soon if part.origin >= cutoff]
+
+    def error(parameters: dict[str, Any]) -> float:
+        model = replace(recipe, tuned=parameters).fit_general(lessons)
+        rows = run_backtest(scored, {cutoff: Ensemble({"lightgbm": model}, recipe.clip)}, ["lightgbm"])
         return measure(np.asarray(rows.forecasts["lightgbm"]), rows.units, rows.weight)["rmse"]
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=recipe.seed))
-    study.enqueue_trial(GENERAL)
-    study.optimize(error, trials)
-    return replace(recipe, tuned=study.best_params)
+    sampler = optuna.samplers.TPESampler(seed=recipe.seed)
+    return replace(recipe, tuned=best_parameters(error, _suggest, GENERAL, sampler, trials, progress))
 
 
 def _suggest(trial: optuna.Trial) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """Fits the price model on a list of products."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import KFold
 
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.encoder import REQUIREMENTS, Encoder
@@ -14,6 +15,7 @@ from endcap_services.predictors.prices.features import FEATURES, features_of, ne
 from endcap_services.predictors.prices.predictor import MIN_SPREAD
 from endcap_services.predictors.text import TextIndex
 from endcap_training.boosting import repeatable
+from endcap_training.workers import map_jobs
 
 #: The trees learn from at most this many products, since each is compared with the whole range.
 MAX_EXAMPLES = 10_000
@@ -21,7 +23,10 @@ MAX_EXAMPLES = 10_000
 COVERAGE = 0.8
 #: An encoder makes every answer slower, so it has to cut the error by at least this share.
 MIN_ENCODER_GAIN = 0.01
+_RIDGE_PENALTY = 0.2
 _QUANTILES = [(1 - COVERAGE) / 2, 0.5, (1 + COVERAGE) / 2]
+
+Rows = NDArray[np.intp]
 
 
 class _Trial(NamedTuple):
@@ -43,8 +48,7 @@ def fit_prices(names: list[str], log_prices: NDArray[np.float64], encoder: Encod
         views["meaning"] = meanings, meanings.T
 
     examples = np.sort(np.random.default_rng(seed).permutation(len(names))[:MAX_EXAMPLES])
-    ridge, folds = Ridge(alpha=0.2), KFold(10, shuffle=True, random_state=seed)
-    regressions = [cross_val_predict(ridge, vectors, log_prices, cv=folds)[examples] for vectors, _ in views.values()]
+    regressions = [_regress(vectors, log_prices, seed)[examples] for vectors, _ in views.values()]
     neighbours = [nearest(vectors[examples], products, examples) for vectors, products in views.values()]
     truth = log_prices[examples]
     plain, *richer = (
@@ -65,7 +69,7 @@ def fit_prices(names: list[str], log_prices: NDArray[np.float64], encoder: Encod
         "quantiles": np.quantile(log_prices, _QUANTILES).tolist(),
     }
     for view in chosen.views:
-        ridge.fit(views[view][0], log_prices)
+        ridge = Ridge(_RIDGE_PENALTY).fit(views[view][0], log_prices)
         arrays[f"{view}_weights"], meta["intercepts"][view] = ridge.coef_, float(ridge.intercept_)
     if encoder and "meaning" in chosen.views:
         arrays |= {"encoder": encoder.network, "meanings": views["meaning"][0]}
@@ -73,24 +77,41 @@ def fit_prices(names: list[str], log_prices: NDArray[np.float64], encoder: Encod
     return Artifact(arrays, texts, meta)
 
 
+def _out_of_fold(answer: Callable[[Rows, Rows], Any], rows: int, folds: int, seed: int) -> NDArray[np.float64]:
+    """(..., rows) `answer` learns from the first rows that it is given, and answers for the second."""
+    splits = list(KFold(folds, shuffle=True, random_state=seed).split(np.arange(rows)))
+    answers = np.concatenate(list(map_jobs(lambda split: answer(*split), splits)), axis=-1)
+    return answers.take(np.concatenate([held for _, held in splits]).argsort(), axis=-1)
+
+
+def _regress(vectors: Any, log_prices: NDArray[np.float64], seed: int) -> NDArray[np.float64]:
+    def answer(fit: Rows, held: Rows) -> Any:
+        return Ridge(_RIDGE_PENALTY).fit(vectors[fit], log_prices[fit]).predict(vectors[held])
+
+    return _out_of_fold(answer, len(log_prices), 10, seed)
+
+
 def _try(views: list[str], features: NDArray[np.float64], truth: NDArray[np.float64], seed: int) -> _Trial:
     """Cross-validate the correction, and choose its size. A small shop may be best with next to none."""
     sizes, residuals = (1, 25, 75, 200), truth - features[:, 0]
-    errors = np.zeros((len(sizes), len(residuals)))
-    for fit, held in KFold(5, shuffle=True, random_state=seed).split(features):
+
+    def errors_of(fit: Rows, held: Rows) -> Any:
         booster = _boost(features[fit], residuals[fit], max(sizes), seed)
-        errors[:, held] = [residuals[held] - booster.predict(features[held], num_iteration=size) for size in sizes]
+        return [residuals[held] - booster.predict(features[held], num_iteration=size) for size in sizes]
+
+    errors = _out_of_fold(errors_of, len(truth), 5, seed)
     best = int(np.abs(errors).mean(axis=1).argmin())
     return _Trial(views, features, sizes[best], errors[best])
 
 
 def _fit_range(trial: _Trial, seed: int) -> tuple[lightgbm.Booster, list[float]]:
     """Trees that predict the size of the error, and the multiples of that size between which errors mostly fall."""
-    sizes, scaled = np.abs(trial.errors), np.zeros(len(trial.errors))
-    settings = {"objective": "l2", "num_leaves": 7}
-    for fit, held in KFold(5, shuffle=True, random_state=seed).split(sizes):
-        spread = _boost(trial.features[fit], sizes[fit], 50, seed, **settings).predict(trial.features[held])
-        scaled[held] = trial.errors[held] / np.maximum(np.asarray(spread), MIN_SPREAD)
+    sizes, settings = np.abs(trial.errors), {"objective": "l2", "num_leaves": 7}
+
+    def spread_of(fit: Rows, held: Rows) -> Any:
+        return _boost(trial.features[fit], sizes[fit], 50, seed, **settings).predict(trial.features[held])
+
+    scaled = trial.errors / np.maximum(_out_of_fold(spread_of, len(sizes), 5, seed), MIN_SPREAD)
     low, _, high = np.quantile(scaled, _QUANTILES).tolist()
     return _boost(trial.features, sizes, 50, seed, **settings), [min(low, 0), max(high, 0)]
 

@@ -11,8 +11,9 @@ from endcap_services.predictors.visits.ratings import FEATURES, rating_features
 from endcap_training.visits.log import Fold, Log, checked_users
 from endcap_training.visits.rating_factors import FactorFitter, RatingSettings
 from endcap_training.visits.rating_profiles import rating_tables
-from endcap_training.visits.search import in_parallel, tune
+from endcap_training.visits.search import tune
 from endcap_training.visits.trees import grow_trees, scores_of
+from endcap_training.workers import map_jobs
 
 MIN_RATINGS = 20
 _MIN_TREE_RATINGS = 1_000
@@ -61,7 +62,7 @@ def fit_rating_model(log: Log, settings: RatingSettings, examples: int, seed: in
         return rating_features(tables_of(seen), held_out.users, held_out.businesses), held_out.frame
 
     if len(log) >= _MIN_TREE_RATINGS:
-        parts, frames = zip(*in_parallel(out_of_fold, range(1, 1 + log.folds_for(examples))), strict=True)
+        parts, frames = zip(*map_jobs(out_of_fold, range(1, 1 + log.folds_for(examples)), threads=True), strict=True)
         features, frame = np.concatenate(parts), pl.concat(frames)
         errors, weights = frame["rating"].to_numpy() - features[:, 0], settings.weights(frame["age"].to_numpy())
         checked = checked_users(log, seed)[frame["user"].to_numpy()]

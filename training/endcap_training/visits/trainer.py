@@ -1,7 +1,10 @@
 """Trains every part of a visits model that the file's columns allow."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from datetime import date
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -21,8 +24,8 @@ from endcap_training.visits import categories, evaluation, ranker, ratings, stac
 from endcap_training.visits.log import Fold, Log
 from endcap_training.visits.rating_factors import RatingSettings
 from endcap_training.visits.reading import read_log
-from endcap_training.visits.search import thread_pool
 from endcap_training.visits.signals import SignalSettings, fit_signals
+from endcap_training.workers import map_jobs
 
 MIN_VISITS = 20
 #: Each fold fits all the signals again, so a small log's folds are capped as well as a large one's examples.
@@ -110,21 +113,22 @@ class VisitTrainer(Trainer[Log, VisitPredictor]):
             self.progress("Tuning BPR and ALS")
             self._signal_settings = stack.tune_signals(log.fold(0), self.seed, bpr_alone=bpr_alone)
         settings, count = self._signal_settings, log.folds_for(effort.visits, _MAX_FOLDS)
-        kept = self._past_signals if log is self._whole else None
+        kept, seed = self._past_signals if log is self._whole else None, self.seed
         self.progress("Learning visits and places")
 
         def examples(number: int) -> tuple[stack.PairExamples, list[ranker.Shortlist]]:
-            fold, rng = log.fold(number), np.random.default_rng([self.seed, number])
+            fold, rng = log.fold(number), np.random.default_rng([seed, number])
             graph = Graph(kept if kept and number == 0 else fit_signals(fold.seen, settings))
             return (
                 stack.pair_examples(fold, graph, rng, effort.visits),
                 ranker.shortlists(fold, graph, rng, effort.users // count),
             )
 
-        with thread_pool() as pool:
-            whole = pool.submit(fit_signals, log, settings)
-            pairs, lists = zip(*pool.map(examples, range(count)), strict=True)
-        signals = whole.result()
+        # Whole fits run side by side, each on one thread, which is what makes a seeded BPR repeat itself.
+        fits: list[Callable[[], Any]] = [partial(fit_signals, log, settings)]
+        fits += [partial(examples, number) for number in range(count)]
+        signals, *folds = map_jobs(call, fits, threads=True)
+        pairs, lists = zip(*folds, strict=True)
         self._past_signals = signals if log is self._past else None
         return [
             Artifact(signals, meta={"signals": asdict(settings)}),

@@ -1,8 +1,6 @@
 """All that the methods know at one moment, laid out as the features of candidates."""
 
-import os
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -29,6 +27,7 @@ from endcap_training.bundles.neighbours import (
     values_at,
     width_for,
 )
+from endcap_training.workers import map_jobs
 
 #: How many candidates for a product's bundle are scored.
 BUNDLE_SHORTLIST = 40
@@ -48,7 +47,6 @@ _BUNDLE_PRIOR = {
     "code": 0.1,
 }
 _TASTE_WIDTH = 32
-_MAX_THREADS = 4
 #: Item2Vec is the slowest method and adds the least, so here it reads only about this many lines.
 _ITEM2VEC_TOKENS = 1_000_000
 
@@ -115,17 +113,22 @@ def _learn(
         "reverse": partial(confidence, baskets, width, half_life=180, reverse=True),
         "customers": partial(cosines, profiles, np.ones_like(per_customer), width, shrink=2),
         "taste": partial(regress, profiles, per_customer, 10, width),
-        "code": partial(code_neighbours, baskets.sold),
     }
+
+    def learn(name: str) -> dict[str, Any]:
+        if name in jobs:
+            return {name: jobs[name]()}
+        fitted = METHODS[name].fit(baskets, seed, parameters.get(name))
+        if name != "content":
+            return {name: fitted}
+        code, settings = code_neighbours(baskets.sold), parameters.get("ease") or METHODS["ease"].defaults()
+        ease = _ease_with_content(baskets, fitted.table + 0.5 * code, width, **settings)
+        return {name: fitted, "code": code, "ease_content": ease}
+
     # Each job runs on one thread, so that the result does not depend on the number of cores.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-        fits = {name: pool.submit(method.fit, baskets, seed, parameters.get(name)) for name, method in METHODS.items()}
-        others = {name: pool.submit(job) for name, job in jobs.items()}
-        known = fits["content"].result().table + 0.5 * others["code"].result()
-        settings = parameters.get("ease") or METHODS["ease"].defaults()
-        others["ease_content"] = pool.submit(_ease_with_content, baskets, known, width, **settings)
-    singles = {name: fit.result() for name, fit in fits.items()}
-    tables = {name: fitted.table for name, fitted in singles.items()} | {n: job.result() for n, job in others.items()}
+    tables = {name: one for found in map_jobs(learn, [*METHODS, *jobs], threads=True) for name, one in found.items()}
+    singles: dict[str, Fitted] = {name: tables[name] for name in METHODS}
+    tables |= {name: fitted.table for name, fitted in singles.items()}
     # A product that has seldom sold borrows the companions of those that are bought with it.
     close = strongest(tables["cosine"], 20).power(2)
     close = scale_rows(close, 1 / (close.sum(axis=1) + 1e-9))

@@ -4,6 +4,7 @@ An item's *rate* is its units for each open shop, so that shops which open, clos
 a change in demand. Weights over periods say how far back a figure looks.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,11 @@ class Past:
         self.exists = ((self.ago[:, None] <= self.age) & self.open.any(axis=1, keepdims=True)).astype(np.float32)
         self.launching = ((self.ago[:, None] == self.age) & (self.age < self.now)).astype(np.float32)
         self.launch_rate = self.rate * self.launching
-        units = history.cells["units"]
-        self.typical = float(units[units > 0].mean(dtype=np.float64)) if units.any() else 1.0
+
+    @cached_property
+    def typical(self) -> float:
+        units = self.history.cells["units"]
+        return float(units[units > 0].mean(dtype=np.float64)) if units.any() else 1.0
 
     def window(self, nearest: int, farthest: int | None = None) -> Floats:
         """Weight one for the periods from `nearest` to `farthest` ago."""

@@ -13,6 +13,9 @@ from endcap_training.forecast.history import History
 from endcap_training.forecast.summary.past import FAST, RECENT, SLOW, Past, weigh
 from endcap_training.forecast.summary.tables import keyed, record_table, sums_by_key
 
+#: What `pair_tables` makes. A shop's rows in them come from its own cells, and only its own features read them.
+PAIR_TABLES = ("pairs", "shop_categories", "shop_lines")
+
 
 def shop_tables(past: Past) -> Columns:
     history, cities = past.history, past.history.catalogue.cities
@@ -110,8 +113,14 @@ def pair_tables(past: Past) -> Columns:
             "shop_categories", cross_key(past.category[item], shop), recent=recent, last=lag, launched=launched
         )
         | sums_by_key("shop_lines", cross_key(groups["line"][item], shop), recent=recent, launched=launched)
-        | sums_by_key("city_items", cross_key(item, history.catalogue.cities[shop]), last=lag)
     )
+
+
+def city_tables(history: History) -> Columns:
+    cells = history.span(history.periods - 1, history.periods)
+    pairs = history.cells["pair"][cells]
+    keys = cross_key(history.pair_items[pairs], history.catalogue.cities[history.pair_shops[pairs]])
+    return sums_by_key("city_items", keys, last=history.cells["units"][cells])
 
 
 def _last_prices(past: Past) -> Floats:
