@@ -121,7 +121,8 @@ def test_a_saved_report_has_its_scores_and_plots_and_needs_nothing(shop_home, tm
     page, manifest = saved_report(shop_home, tmp_path / "a.html", name), Registry(shop_home).get(name).manifest
     assert not page.links
     assert not {"script", "img", "link"} & set(page.tags)
-    assert all(title in page.text.partition("has no data for")[0] for title in PLOTS[name])
+    assert "has no data for" not in page.text
+    assert all(title in page.text for title in PLOTS[name])
     assert all(f"{score.value:.3f}" in page.text for score in manifest.scores if score.value < 10)
     assert f"Rows read {manifest.inputs[0]['rows_read']:,}" in page.text
 
@@ -142,7 +143,7 @@ def test_a_report_compares_with_production_and_names_the_plots_that_it_lacks(hom
     early = {task: {"chosen": "blend", "compared": {"ease": 0.205, "blend": 0.239}} for task in ("bundles", "carts")}
     scores = [replace(manifest.scores[0], value=0.987)]
     inputs = [manifest.inputs[0] | {"file": SCRIPT, "dropped": [{"reason": "returns", "rows": 1200, "lines": [7, 9]}]}]
-    rewrite(home, 2, model=early, scores=scores, inputs=inputs, data_fingerprint="other")
+    rewrite(home, 2, model=early | {"method": "auto"}, scores=scores, inputs=inputs, data_fingerprint="other")
     text = saved_report(home, tmp_path / "a.html", "bundles", "2").text
     assert f"by chance {manifest.scores[0].value:.3f}" in text.partition("0.987")[2]
     for words in ("no data for: Coverage of the range.", "scored on other data", "lines 7, 9 −1,200", SCRIPT):

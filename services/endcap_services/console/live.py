@@ -1,5 +1,6 @@
 """The live page: this server's traffic, and what every server has loaded."""
 
+import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ REFRESH_SECONDS = 5
 WINDOW_SECONDS, PLOT_SECONDS = 30, 300
 #: Other workers' counts are up to a quarter of a second old, so closer samples would give a rough rate.
 MIN_GAP_SECONDS = 1.0
+
+_sampling = threading.Lock()
 
 
 class Traffic(NamedTuple):
@@ -93,12 +96,11 @@ def live(visit: Visit) -> Response:
 
 def _samples(server: Server) -> list[Sample]:
     """Those of the last few minutes, with a new one unless the latest was just taken."""
-    now = time.monotonic()
-    if not server.samples or now - server.samples[-1].time >= MIN_GAP_SECONDS:
-        server.samples.append(Sample(now, server.meter.totals()))
-    # Two visitors at once may each have added one.
-    distinct = {sample.time // MIN_GAP_SECONDS: sample for sample in list(server.samples)}
-    return [sample for _, sample in sorted(distinct.items()) if now - sample.time <= PLOT_SECONDS]
+    with _sampling:
+        now = time.monotonic()
+        if not server.samples or now - server.samples[-1].time >= MIN_GAP_SECONDS:
+            server.samples.append(Sample(now, server.meter.totals()))
+        return [sample for sample in server.samples if now - sample.time <= PLOT_SECONDS]
 
 
 def _plots(samples: Sequence[Sample]) -> dict[str, Markup]:

@@ -37,7 +37,7 @@ def chart(
     *,
     x_labels: Mapping[float, str] | None = None,
     shares: bool = False,
-    width: int = 400,
+    width: int = 350,
 ) -> Markup:
     """The y axis holds zero and, for `shares`, ends at 100%. Empty if there is nothing to draw.
 

@@ -47,9 +47,9 @@ class Pages(Interactive):
             for bar in (Bar(_TASKS[task], model, BLUE), Bar(_TASKS[task], naive, GREY, "by popularity"))
         ]
         guide = "The share of the range that was offered at least once, over the held-out orders."
+        choices = [compared("bundles", "Precision at 5"), compared("carts", "NDCG at 10")]
         return [
-            compared("bundles", "Precision at 5"),
-            compared("carts", "NDCG at 10"),
+            *(choices if meta.get("method") == "auto" else ()),
             Plot("Coverage of the range", guide, bars(coverage, "{:.0%}".format)),
         ]
 

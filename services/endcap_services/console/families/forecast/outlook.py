@@ -1,5 +1,6 @@
 """One item in one shop: its past year, its forecast, and what drives that."""
 
+from collections import defaultdict
 from dataclasses import replace
 from datetime import date
 from typing import Any, cast
@@ -38,7 +39,6 @@ _GROUPS = {
     "relatives": "Items like it",
     "prices and plans": "Price and promotion",
 }
-_ENDS = {"starting_point": "Starting point", "other": "All else"}
 
 
 def form(question: Question) -> dict[str, Any]:
@@ -72,12 +72,6 @@ def answer(question: Question, shop_id: str, item_id: str) -> dict[str, Any]:
     )
     replies, sold = [first, *later], _sold(_stored_arrays(question, first.model_version), shop_id, item_id)
     calendar = Calendar(predictor.calendar.unit, date.fromisoformat(first.period_start))
-    drivers = [
-        Bar(_ENDS[one.feature], one.units, GREY)
-        if one.feature in _ENDS
-        else Bar(_GROUPS[one.group], one.units, BLUE if one.units > 0 else ORANGE, one.feature.replace("_", " "))
-        for one in first.drivers
-    ]
     return {
         "reply": first,
         "name": "" if (row := predictor.items.row(item_id)) == UNKNOWN else predictor.names[row],
@@ -86,8 +80,21 @@ def answer(question: Question, shop_id: str, item_id: str) -> dict[str, Any]:
         "warning": _WARNINGS.get(first.status, ""),
         "has_history": bool(sold),
         "plot": _plot(calendar, sold, replies),
-        "drivers": bars(drivers, "{:+,.2f}".format),
+        "drivers": _drivers(first),
+        "clip": predictor.model.ensemble.clip,
     }
+
+
+def _drivers(reply: pb.GetForecastResponse) -> Markup:
+    """The main features, added up by group: their own names would mean little to a merchandiser."""
+    start, *main, rest = reply.drivers
+    groups: defaultdict[str, float] = defaultdict(float)
+    for driver in main:
+        groups[_GROUPS[driver.group]] += driver.units
+    moves = (Bar(group, units, BLUE if units > 0 else ORANGE) for group, units in groups.items())
+    return bars(
+        [Bar("Starting point", start.units, GREY), *moves, Bar("All else", rest.units, GREY)], "{:+,.2f}".format
+    )
 
 
 def _stored_arrays(question: Question, number: str) -> dict[str, NDArray[Any]]:
