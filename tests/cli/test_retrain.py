@@ -48,7 +48,7 @@ def shop_job(tmp_path, webhook):
 
 
 def test_a_failed_job_is_announced(shop_job):
-    assert shop_job(None) == (1, [("failed", "cannot read list.csv: No such file or directory")], None)
+    assert shop_job(None) == (1, [("failed", "cannot read list.csv: No such file or folder")], None)
 
 
 def test_only_changed_data_is_trained_and_a_refusal_is_announced_once(shop_job):
