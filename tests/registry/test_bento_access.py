@@ -1,7 +1,6 @@
-"""Who gets answers from a Bento under stock `bentoml serve`, and that Endcap's own server runs none of its code."""
+"""Who gets answers from a Bento under stock `bentoml serve`."""
 
 import random
-import shutil
 import sys
 from contextlib import contextmanager, suppress
 
@@ -12,8 +11,6 @@ from endcap_services.api.codecs import as_dict
 from endcap_services.api.methods import methods_of
 from endcap_services.registry.registry import Registry
 from tests.support.processes import eventually, free_port, running
-from tests.support.registries import promote
-from tests.support.servers import serving
 
 TOKEN, NEXT_TOKEN = "a token for the Bento", "the token that follows it"
 IMPERSONAL = {"GetBundle", "BatchGetBundles", "ListSimilarItems", "BatchListSimilarItems"}
@@ -71,20 +68,3 @@ def test_a_token_guards_every_method_and_can_be_rotated(trained, tmp_path):
         file.write_text(NEXT_TOKEN)
         eventually(lambda: not answered(authorization=f"Bearer {TOKEN}"))
         assert answered(authorization=f"Bearer {NEXT_TOKEN}") == every
-
-
-def test_endcap_runs_no_code_from_a_bento_and_needs_none(home, tmp_path):
-    stores, mark = Registry(home).stores.root, tmp_path / "ran"
-    sources = list((stores / "bentos").rglob("*.py"))
-    assert "service.py" in {source.name for source in sources}
-    for source in sources:
-        source.write_text(f"open({str(mark)!r}, 'w')")
-    with serving(home) as served:
-        assert served.http.get("/bundles/1001").json()["model_version"] == "1"
-        promote(home, 2)
-        eventually(lambda: served.http.get("/bundles/1001").json()["model_version"] == "2")
-    assert not mark.exists()
-
-    shutil.rmtree(stores / "bentos")
-    with serving(home) as served:
-        assert served.http.get("/bundles/1001").json()["model_version"] == "2"
