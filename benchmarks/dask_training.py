@@ -22,6 +22,7 @@ from pathlib import Path
 import numpy as np
 
 from endcap_services.predictors.manifest import Manifest
+from endcap_services.registry import stay_embedded
 from endcap_services.registry.registry import Registry
 from endcap_training.data.reader import Reader
 from endcap_training.forecast import packing
@@ -168,4 +169,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    stay_embedded()
     main()

@@ -20,6 +20,7 @@ import polars as pl
 from forecast_accuracy import FOLDER, TABLES
 
 from endcap.v1 import forecast_pb2 as pb
+from endcap_services.registry import stay_embedded
 from endcap_services.registry.registry import Registry
 
 
@@ -97,4 +98,5 @@ def main(times: int) -> None:
 
 
 if __name__ == "__main__":
+    stay_embedded()
     main(int(sys.argv[1]) if len(sys.argv) > 1 else 1)

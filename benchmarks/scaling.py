@@ -17,6 +17,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from endcap_services.registry import stay_embedded
+
 TIMES = 10
 #: The share of a copy's rows that are altered, so that it brings new pairs and not just the old ones again.
 ALTERED = 0.1
@@ -90,6 +92,7 @@ def measure(data: Path, stage: str, family: str) -> str:
 
 
 if __name__ == "__main__":
+    stay_embedded()
     stages = [word for word in ("check", "train") if word in sys.argv[2:]] or ["check", "train"]
     for stage in stages:
         for family in [word for word in FAMILIES if word in sys.argv[2:]] or FAMILIES:

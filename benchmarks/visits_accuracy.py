@@ -21,6 +21,7 @@ from sklearn.metrics import roc_auc_score
 from endcap_services.api.methods import methods_of
 from endcap_services.api.visits import Api
 from endcap_services.predictors.visits.predictor import VisitPredictor
+from endcap_services.registry import stay_embedded
 from endcap_services.registry.registry import Registry
 from endcap_training.pipeline import train
 from endcap_training.visits.ranker import TOP, ndcg
@@ -107,6 +108,7 @@ def categories(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    stay_embedded()
     cases = {case.__name__: case for case in (visits, bpr, places, ratings, listed, categories)}
     for name in sys.argv[1:] or cases:
         print(name)

@@ -15,6 +15,7 @@ from endcap_services.api.codecs import as_dict
 from endcap_services.api.methods import methods_of
 from endcap_services.impact.events import record_events
 from endcap_services.predictors.catalog import Fact
+from endcap_services.registry import stay_embedded
 from endcap_services.registry.backup import back_up
 from endcap_services.registry.registry import Registry
 from endcap_services.registry.releases import Releases
@@ -61,6 +62,7 @@ def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
 
 
 if __name__ == "__main__":
+    stay_embedded()
     os.environ["ENDCAP_ACTOR"] = "fixture"
     with tempfile.TemporaryDirectory() as folder:
         source, frozen = Registry(Path(folder, "source")), Path(folder, "frozen")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.serving import cached, computed, interfaces, overload, resources
 from benchmarks.serving.bench import Bench
+from endcap_services.registry import stay_embedded
 
 PARTS = {
     "hot": cached.hot,
@@ -23,6 +24,7 @@ PARTS = {
 }
 
 if __name__ == "__main__":
+    stay_embedded()
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= PARTS.keys():
         sys.exit(f"{__doc__}\nThe parts are {', '.join(PARTS)}.")
     for name in sys.argv[2:] or PARTS:

@@ -1,14 +1,13 @@
 """The options that say how to reach a running server."""
 
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from endcap_cli.options import Command
+from endcap_cli.options import Command, setting
 
 if TYPE_CHECKING:
     from endcap.channels import Tls
@@ -31,22 +30,17 @@ class Connection:
         return Client(self.target, token=self.token, tls=self.tls, **options)
 
 
-def _option(name: str, **details: Any) -> Callable[[Command], Command]:
-    variable = "ENDCAP_" + name.removeprefix("--").upper().replace("-", "_")
-    return click.option(name, envvar=variable, show_envvar=True, **details)
-
-
 def connection_options(command: Command) -> Command:
     """Adds the options for a server's address, token and TLS, and passes the command a `connection` in their place."""
 
-    @_option("--target", default="127.0.0.1:50051", metavar="HOST:PORT", help="The server's gRPC address.")
-    @_option("--token", default="", show_default=False, help="The token to call with. Prefer the variable, or a file.")
-    @_option("--token-file", type=_FILE, help="A file whose first token is used.")
-    @_option("--tls", is_flag=True, help="Use TLS. Each of the next four options implies it.")
-    @_option("--tls-ca", type=_FILE, help="The authority that signed the server's certificate.")
-    @_option("--tls-server-name", default="", show_default=False, help="The name in the server's certificate.")
-    @_option("--client-cert", type=_FILE, help="The certificate to show, for mutual TLS.")
-    @_option("--client-key", type=_FILE, help="Its private key.")
+    @setting("--target", default="127.0.0.1:50051", metavar="HOST:PORT", help="The server's gRPC address.")
+    @setting("--token", default="", show_default=False, help="The token to call with. Prefer the variable, or a file.")
+    @setting("--token-file", type=_FILE, help="A file whose first token is used.")
+    @setting("--tls", is_flag=True, help="Use TLS. Each of the next four options implies it.")
+    @setting("--tls-ca", type=_FILE, help="The authority that signed the server's certificate.")
+    @setting("--tls-server-name", default="", show_default=False, help="The name in the server's certificate.")
+    @setting("--client-cert", type=_FILE, help="The certificate to show, for mutual TLS.")
+    @setting("--client-key", type=_FILE, help="Its private key.")
     @functools.wraps(command)
     def with_connection(
         target: str,

@@ -1,6 +1,5 @@
 """`endcap demo`."""
 
-import os
 import shlex
 import shutil
 import sys
@@ -11,7 +10,7 @@ import click
 from endcap_cli.families import family_commands
 from endcap_cli.options import home_option
 from endcap_cli.terminal import print_table, progress
-from endcap_services.registry import ARTIFACT_URL, DATABASE_URL
+from endcap_services.registry import stay_embedded
 
 NEXT_STEPS = """\
 Serve these synthetic models, and call them from another terminal:
@@ -42,8 +41,7 @@ def demo(home: Path) -> None:
     from endcap_services.serving.worker import Worker
     from endcap_training.pipeline import train
 
-    for name in (DATABASE_URL, ARTIFACT_URL):  # Or it would promote synthetic models in a shared registry.
-        os.environ.pop(name, None)
+    stay_embedded()  # Or it would promote synthetic models in a shared registry.
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     registry = Registry(home / "demo")
     data = registry.home / "data"

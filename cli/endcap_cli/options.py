@@ -36,6 +36,12 @@ encoder_option = click.option(
 )
 
 
+def setting(name: str, *field: str, **details: Any) -> Callable[[Command], Command]:
+    """An option that can also be set as ENDCAP_NAME. `field` is the parameter's name, where that differs."""
+    variable = "ENDCAP_" + name.removeprefix("--").upper().replace("-", "_")
+    return click.option(name, *field, envvar=variable, show_envvar=True, **details)
+
+
 def stack(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
     """Several decorators as one, in the order in which they would be written."""
     return lambda command: functools.reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)

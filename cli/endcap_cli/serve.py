@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from endcap_cli.options import Command, home_option, stack
+from endcap_cli.options import Command, home_option, setting, stack
 from endcap_services.serving import defaults
 
 _FILE = click.Path(dir_okay=False, exists=True, path_type=Path)
@@ -19,61 +19,55 @@ _TOKENS = {
 }
 
 
-def _setting(name: str, *field: str, **details: Any) -> Callable[[Command], Command]:
-    """An option that can also be set as ENDCAP_NAME. `field` is its name in Settings, where that differs."""
-    variable = "ENDCAP_" + name.removeprefix("--").upper().replace("-", "_")
-    return click.option(name, *field, envvar=variable, show_envvar=True, **details)
-
-
 def _token_settings(name: str, purpose: str) -> Callable[[Command], Command]:
     return stack(
-        _setting(name, default="", show_default=False, help=purpose),
-        _setting(f"{name}-file", type=_FILE, help="The same, one a line. Changes apply within a second."),
+        setting(name, default="", show_default=False, help=purpose),
+        setting(f"{name}-file", type=_FILE, help="The same, one a line. Changes apply within a second."),
     )
 
 
 @click.command()
-@_setting("--grpc", default="127.0.0.1:50051", metavar="HOST:PORT", help="Where gRPC listens.")
-@_setting("--http", default="127.0.0.1:8888", metavar="HOST:PORT", help="Where HTTP listens.")
-@_setting("--health", metavar="HOST:PORT", help="A further port, with no TLS, for /healthz and /livez alone.")
-@_setting("--workers", type=click.IntRange(1, 256), show_default="one a core", help="Serving processes.")
-@_setting("--engine", type=click.Choice(defaults.ENGINES), default=defaults.ENGINE, help="The gRPC server.")
-@_setting(
+@setting("--grpc", default="127.0.0.1:50051", metavar="HOST:PORT", help="Where gRPC listens.")
+@setting("--http", default="127.0.0.1:8888", metavar="HOST:PORT", help="Where HTTP listens.")
+@setting("--health", metavar="HOST:PORT", help="A further port, with no TLS, for /healthz and /livez alone.")
+@setting("--workers", type=click.IntRange(1, 256), show_default="one a core", help="Serving processes.")
+@setting("--engine", type=click.Choice(defaults.ENGINES), default=defaults.ENGINE, help="The gRPC server.")
+@setting(
     "--max-queue", type=click.IntRange(1, 2000), default=defaults.MAX_QUEUE, help="Calls that may wait in a worker."
 )
-@_setting(
+@setting(
     "--connection-age",
     "connection_age_seconds",
     type=click.IntRange(0, 10**6),
     show_default=str(defaults.CONNECTION_AGE_SECONDS),
     help="Seconds until a caller is asked to connect again, which spreads the load. Zero means never.",
 )
-@_setting(
+@setting(
     "--drain",
     "drain_seconds",
     type=click.IntRange(0, 3600),
     default=0,
     help="Seconds to go on serving after SIGTERM, as not ready.",
 )
-@_setting(
+@setting(
     "--grace",
     "grace_seconds",
     type=click.IntRange(1, 3600),
     default=defaults.GRACE_SECONDS,
     help="Seconds that calls in flight then get.",
 )
-@_setting(
+@setting(
     "--redis", "redis_url", default="", metavar="URL", show_default=False, help="A Redis to cache recommendations in."
 )
-@_setting("--redis-password-file", type=_FILE, help="Its password.")
-@_setting(
+@setting("--redis-password-file", type=_FILE, help="Its password.")
+@setting(
     "--redis-ttl",
     "redis_ttl_seconds",
     type=click.IntRange(1, 10**8),
     default=defaults.REDIS_TTL_SECONDS,
     help="The longest life of a Redis key, in seconds.",
 )
-@_setting(
+@setting(
     "--cache-mb",
     "cache_megabytes",
     type=click.IntRange(0),
@@ -81,12 +75,12 @@ def _token_settings(name: str, purpose: str) -> Callable[[Command], Command]:
     help="Each worker's in-process cache. Zero turns it off.",
 )
 @stack(*(_token_settings(*token) for token in _TOKENS.items()))
-@_setting("--tls-cert", type=_FILE, help="A PEM certificate chain, which turns on TLS for both ports.")
-@_setting("--tls-key", type=_FILE, help="Its key.")
-@_setting("--tls-client-ca", type=_FILE, help="Callers must show a certificate from this authority.")
-@_setting("--log-format", type=click.Choice(["text", "json"]), show_default="text on a terminal, else json")
-@_setting("--access-log", is_flag=True, help="Log every call.")
-@_setting("--otlp-endpoint", default="", metavar="URL", show_default=False, help="An OTLP/HTTP collector for traces.")
+@setting("--tls-cert", type=_FILE, help="A PEM certificate chain, which turns on TLS for both ports.")
+@setting("--tls-key", type=_FILE, help="Its key.")
+@setting("--tls-client-ca", type=_FILE, help="Callers must show a certificate from this authority.")
+@setting("--log-format", type=click.Choice(["text", "json"]), show_default="text on a terminal, else json")
+@setting("--access-log", is_flag=True, help="Log every call.")
+@setting("--otlp-endpoint", default="", metavar="URL", show_default=False, help="An OTLP/HTTP collector for traces.")
 @home_option
 def serve(**options: Any) -> None:
     """Serve the production models over gRPC and HTTP, and follow their promotions."""

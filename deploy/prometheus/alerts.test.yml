@@ -24,6 +24,7 @@ tests:
       - {series: 'endcap_model_problem{model="bundles"}', values: 0x120}
       - {series: 'endcap_model_created_timestamp_seconds{model="bundles"}', values: -3800000+0x120}
       - {series: endcap_redis_up, values: 1x60 0x2 1x56}
+      - {series: endcap_registry_up, values: 1x60 0x2 1x56}
       - {series: endcap_worker_restarts_total, values: 1x120}
     promql_expr_test:
       - expr: count_over_time(ALERTS{alertstate="firing"}[2h])
@@ -48,6 +49,7 @@ tests:
       - {series: 'endcap_model_problem{model="bundles"}', values: 1x120}
       - {series: 'endcap_model_created_timestamp_seconds{model="bundles"}', values: -3900000+0x120}
       - {series: endcap_redis_up, values: 0x120}
+      - {series: endcap_registry_up, values: 0x120}
       - {series: endcap_worker_restarts_total, values: 0x115 1x4}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -63,6 +65,7 @@ tests:
           - {labels: '{alertname="EndcapModelDoesNotLoad"}', value: 1}
           - {labels: '{alertname="EndcapVersionsDiffer"}', value: 1}
           - {labels: '{alertname="EndcapModelIsOld"}', value: 1}
+          - {labels: '{alertname="EndcapRegistryDown"}', value: 1}
           - {labels: '{alertname="EndcapRedisDown"}', value: 1}
           - {labels: '{alertname="EndcapWorkersDie"}', value: 1}
 

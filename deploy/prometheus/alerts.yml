@@ -78,6 +78,13 @@ groups:
         annotations:
           summary: The production version is over 45 days old. Check the exports, and `endcap models history`.
 
+      - alert: EndcapRegistryDown
+        expr: endcap_registry_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A server cannot reach its database. It goes on with the models and the stock that it last knew.
+
       - alert: EndcapRedisDown
         expr: endcap_redis_up == 0
         for: 5m

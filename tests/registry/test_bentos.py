@@ -69,6 +69,7 @@ def assert_served_alike(python, store, registry, version):
             assert (refusal.status_code, refusal.json()["code"]) == (400, "INVALID_ARGUMENT")
 
 
+@pytest.mark.slow
 def test_the_second_version_built_in_a_process_travels_and_serves(stock_python, trained, tmp_path):
     home, elsewhere, archive = tmp_path / "home", tmp_path / "elsewhere", tmp_path / "version.bento"
     first = register_copy(home, "visits", trained("visits"))
@@ -89,6 +90,7 @@ def test_the_second_version_built_in_a_process_travels_and_serves(stock_python, 
 
 
 @pytest.mark.parametrize("name", [name for name in FAMILIES if name != "bundles"])
+@pytest.mark.slow
 def test_every_other_family_serves_too(stock_python, trained, name):
     registry = Registry(trained(name))
     assert_served_alike(stock_python, registry.stores.root, registry, registry.get(name))

@@ -35,6 +35,7 @@ def test_metrics_count_every_call_and_name_no_customer(home):
     assert total(text, "call_seconds_bucket", method="CompleteCart", le="+Inf") == 3
     assert total(text, "cache_lookups_total", tier="local", result="hit") == 2
     assert [total(text, "answers_total", source=source) for source in ("model", "popularity")] == [4, 1]
+    assert total(text, "registry_up") == 1
     assert total(text, "model_info", model="bundles", version="1") == 1
     assert total(text, "model_created_timestamp_seconds") == Registry(home).get("bundles").created_at.timestamp()
 

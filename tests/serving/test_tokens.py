@@ -90,7 +90,8 @@ def test_every_http_route_but_health_needs_its_token(guarded):
 
 def test_a_browser_gives_the_token_as_a_password(guarded):
     served, _ = guarded
-    assert "Basic" in served.http.get("/metrics").headers["www-authenticate"]
+    for path in ("/", "/docs", "/metrics", "/bundles/1001"):
+        assert 'Basic realm="Endcap"' in served.http.get(path).headers.get_list("www-authenticate")
     assert served.http.get("/metrics", auth=httpx.BasicAuth("anyone", TOKENS[Role.METRICS])).status_code == 200
 
 

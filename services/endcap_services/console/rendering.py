@@ -14,6 +14,7 @@ from endcap_services.api.statuses import status_of
 from endcap_services.console.families import family_of
 from endcap_services.pages import charts
 from endcap_services.predictors.manifest import Score
+from endcap_services.serving.http_calls import BASIC_CHALLENGE
 
 _HEADERS = {
     "content-security-policy": f"{pages.POLICY}; frame-ancestors 'none'",
@@ -41,7 +42,7 @@ def error_page(error: Exception) -> Response:
     status = status_of(error)
     refusal = page("error.html", status.http_code, code=status.http_code, message=status.message)
     if status.http_code == 401:
-        refusal.headers["www-authenticate"] = 'Basic realm="Endcap"'
+        refusal.headers.append(*BASIC_CHALLENGE)
     return refusal
 
 

@@ -1,5 +1,6 @@
 """Plots as SVG to put inside a page. They load nothing and hold no script, and style.css gives them their looks."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -7,6 +8,9 @@ from typing import Any, NamedTuple
 import pygal
 from markupsafe import Markup
 from pygal.style import Style
+
+# pygal's import hook for its maps has a form that Python has dropped, and breaks whatever walks the hooks.
+sys.meta_path[:] = [hook for hook in sys.meta_path if not isinstance(hook, pygal.PluginImportFixer)]
 
 #: Classes in style.css. A GUIDE is a dashed line to compare with, and a BAND is the outline of an area.
 BLUE, ORANGE, RED, GREY, GUIDE, BAND = "blue", "orange", "red", "grey", "grey dashed", "blue band"

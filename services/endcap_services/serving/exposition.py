@@ -29,6 +29,7 @@ _METRICS = {
     "cache_lookups_total": _Kind("Cache look-ups", ("tier", "result")),
     "redis_errors_total": _Kind("Redis failures. The calls were still answered"),
     "redis_up": _Kind("Whether every worker is using Redis", combine=min),
+    "registry_up": _Kind("Whether every worker can reach the registry's database", combine=min),
     "model_info": _Kind("Workers that serve a version as production", ("model", "version")),
     "model_created_timestamp_seconds": _Kind("When the version being served was registered", ("model",), min),
     "model_data_end_timestamp_seconds": _Kind("When its data ends", ("model",), min),

@@ -21,9 +21,10 @@ from endcap_services.serving.recorder import REQUEST_ID, Recorder, Telemetry
 from endcap_services.serving.threads import CallThreads
 from endcap_services.tokens import Access, Role
 
+BASIC_CHALLENGE = "www-authenticate", 'Basic realm="Endcap"'
 _JSON = "application/json"
-#: A browser that is asked for a password shows a prompt, where the token can be typed.
-_ADVICE = {401: {"www-authenticate": 'Bearer, Basic realm="Endcap"'}, 429: {"retry-after": "1"}}
+#: By status. A browser prompts for the token only if the challenge for a password has a line of its own.
+_ADVICE = {401: [("www-authenticate", "Bearer"), BASIC_CHALLENGE], 429: [("retry-after", "1")]}
 
 
 class HttpCall:
@@ -98,8 +99,10 @@ def admit(access: Access, role: Role | None, headers: Mapping[str, str], method:
 
 
 def refusal(status: Status, request_id: str = "") -> Response:
-    headers = _ADVICE.get(status.http_code, {}) | ({REQUEST_ID: request_id} if request_id else {})
-    return Response(status.to_json(), status.http_code, headers, _JSON)
+    response = Response(status.to_json(), status.http_code, {REQUEST_ID: request_id} if request_id else None, _JSON)
+    for header in _ADVICE.get(status.http_code, ()):
+        response.headers.append(*header)
+    return response
 
 
 async def _body(scope: Scope, receive: Receive, headers: Mapping[str, str]) -> bytes:
