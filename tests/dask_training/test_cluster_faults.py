@@ -111,26 +111,32 @@ def test_a_job_that_kills_every_worker_is_a_clear_failure(shared_cluster, addres
         list(map_jobs(lambda _: os.kill(os.getpid(), signal.SIGKILL), [1]))
 
 
-def test_a_worker_lost_while_trees_grow_gives_the_same_whole_model(shared_cluster, address):
+@pytest.fixture
+def own_cluster():
+    with local_cluster() as cluster:
+        yield cluster
+
+
+def test_a_worker_lost_while_trees_grow_gives_the_same_whole_model(own_cluster):
     from endcap_training.boosting import repeatable
     from endcap_training.cluster.boosting import boost
 
     matrix, steps = np.random.default_rng(0).random((20_000, 20), np.float32), []
     arguments = repeatable(0) | {"n_estimators": 100, "extra_trees": True}, (matrix, matrix.sum(1), np.ones(20_000))
-    victim, other = worker_processes(shared_cluster)
+    victim, other = worker_processes(own_cluster)
 
     def ports(process):
         return {(one.laddr.port, one.raddr.port) for one in process.net_connections() if one.raddr}
 
     def kill_once_trees_grow():
         """LightGBM's link is the one between the two on ports that Dask does not listen on."""
-        dasks = {int(worker.rpartition(":")[2]) for worker in shared_cluster.scheduler.workers}
+        dasks = {int(worker.rpartition(":")[2]) for worker in own_cluster.scheduler.workers}
         while not any(dasks.isdisjoint(link) and link[::-1] in ports(other) for link in ports(victim)):
             time.sleep(0.01)
         time.sleep(0.2)
         victim.kill()
 
-    with using_cluster(address, steps.append):
+    with using_cluster(own_cluster.scheduler_address, steps.append):
         threading.Thread(target=kill_once_trees_grow, daemon=True).start()
         retried = boost(current_cluster(), *arguments)
         assert "attempt 1 of 3 failed" in steps[1]
