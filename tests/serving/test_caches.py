@@ -1,3 +1,4 @@
+import re
 import signal
 import socketserver
 import threading
@@ -6,11 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from redis import Connection, Redis
 
 from endcap.v1.bundles_pb2 import BatchCompleteCartsRequest, CompleteCartRequest
+from endcap_services.api.base import Wanted
 from endcap_services.registry.registry import Registry
 from endcap_services.serving import redis_link, worker
+from endcap_services.serving.redis_cache import VersionRankings
 from endcap_services.serving.reply_cache import Reply, ReplyCache
 from tests.support.metrics import total
 from tests.support.processes import eventually, free_port
@@ -201,3 +206,21 @@ def test_the_password_can_come_from_a_file(home, redis, tmp_path):
     with serving(home, redis_url=redis.url, redis_password_file=file, cache_megabytes=0) as served:
         assert complete(served) == complete(served)
         assert served.status().cache.redis_hits == 1
+
+
+AWKWARD = st.text("a/: *?,'\"[]\\чй中", min_size=1, max_size=4)
+
+
+@given(st.lists(st.tuples(AWKWARD, st.lists(AWKWARD, max_size=2).map(tuple), AWKWARD), min_size=2, unique=True))
+def test_no_two_questions_or_deployments_share_a_key(questions):
+    class Recording:
+        def fetch(self, wanted):
+            keys.extend(wanted)
+            return dict.fromkeys(wanted)
+
+    keys = []
+    wanted = [Wanted(("places", list(recent), category), None, person) for person, recent, category in questions]
+    for tag in ("endcap-visits:1-aaaa", "endcap-visits:1-bbbb"):
+        VersionRankings(Recording(), tag).fetch(wanted)
+    assert len(set(keys)) == 2 * len(questions)
+    assert all(re.fullmatch(rb"[a-z0-9:-]+", key) and key.count(b":") == 3 for key in keys)

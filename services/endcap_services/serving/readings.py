@@ -25,7 +25,8 @@ def of_process() -> Readings:
 
 
 def of_models(follower: Follower) -> Readings:
-    readings: dict[Series, float] = {("registry_up",): not any(model.outage for model in follower.models.values())}
+    readings: dict[Series, float] = {}
+    readings[("registry_up",)] = int(not any(model.outage for model in follower.models.values()))
     for name, model in follower.models.items():
         readings["model_problem", name] = int(model.is_failing)
         if routes := model.routes:
