@@ -127,6 +127,12 @@ def test_drivers_add_up_to_the_forecast(api):
     assert not get(api, "big", "0-19").drivers
 
 
+def test_a_total_past_the_limit_is_refused(api, monkeypatch):
+    monkeypatch.setattr("endcap_services.api.forecast.MAX_IN_TOTAL", 41)
+    with pytest.raises(InvalidArgumentError, match=r"^shop_id: this total covers 42 pairs"):
+        api.get_forecast_total(pb.GetForecastTotalRequest(category="Home - Power"))
+
+
 def test_streams_and_totals_leave_out_phantom_demand(api):
     assert get(api, "big", "dropped").status == get(api, "big", "0-0").status == pb.SALE_STATUS_DISCONTINUED
     assert get(api, "gone", "staple1").status == get(api, "fair", "staple1").status == pb.SALE_STATUS_SHOP_CLOSED

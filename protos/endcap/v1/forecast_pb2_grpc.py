@@ -97,6 +97,7 @@ class ForecastServiceServicer:
 
     def GetForecastTotal(self, request, context):
         """Returns the expected total of a shop or a category, without closed shops and discontinued items.
+        It may cover up to two million pairs.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

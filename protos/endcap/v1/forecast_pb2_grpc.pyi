@@ -45,7 +45,9 @@ class ForecastServiceStub:
     StreamForecasts: _grpc.UnaryStreamMultiCallable[_forecast_pb2.StreamForecastsRequest, _forecast_pb2.StreamForecastsResponse]
     """Streams the forecasts of a shop or a category, without closed shops and discontinued items."""
     GetForecastTotal: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.GetForecastTotalRequest, _forecast_pb2.GetForecastTotalResponse]
-    """Returns the expected total of a shop or a category, without closed shops and discontinued items."""
+    """Returns the expected total of a shop or a category, without closed shops and discontinued items.
+    It may cover up to two million pairs.
+    """
     GetLaunchForecast: _grpc.UnaryUnaryMultiCallable[_forecast_pb2.GetLaunchForecastRequest, _forecast_pb2.GetLaunchForecastResponse]
     """Forecasts an item that is not in the catalogue, as if it launched in the first period."""
 
@@ -66,7 +68,9 @@ class ForecastServiceAsyncStub(ForecastServiceStub):
     StreamForecasts: _aio.UnaryStreamMultiCallable[_forecast_pb2.StreamForecastsRequest, _forecast_pb2.StreamForecastsResponse]  # type: ignore[assignment]
     """Streams the forecasts of a shop or a category, without closed shops and discontinued items."""
     GetForecastTotal: _aio.UnaryUnaryMultiCallable[_forecast_pb2.GetForecastTotalRequest, _forecast_pb2.GetForecastTotalResponse]  # type: ignore[assignment]
-    """Returns the expected total of a shop or a category, without closed shops and discontinued items."""
+    """Returns the expected total of a shop or a category, without closed shops and discontinued items.
+    It may cover up to two million pairs.
+    """
     GetLaunchForecast: _aio.UnaryUnaryMultiCallable[_forecast_pb2.GetLaunchForecastRequest, _forecast_pb2.GetLaunchForecastResponse]  # type: ignore[assignment]
     """Forecasts an item that is not in the catalogue, as if it launched in the first period."""
 
@@ -108,7 +112,9 @@ class ForecastServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _forecast_pb2.GetForecastTotalRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_forecast_pb2.GetForecastTotalResponse, _abc.Awaitable[_forecast_pb2.GetForecastTotalResponse]]:
-        """Returns the expected total of a shop or a category, without closed shops and discontinued items."""
+        """Returns the expected total of a shop or a category, without closed shops and discontinued items.
+        It may cover up to two million pairs.
+        """
 
     @_abc_1.abstractmethod
     def GetLaunchForecast(

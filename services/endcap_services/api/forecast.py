@@ -21,6 +21,8 @@ from endcap_services.predictors.ids import UNKNOWN
 MAX_QUANTILES = 20
 #: Pairs in a batch with quantiles, so that its reply fits in a message; and with drivers, so that it is quick.
 MAX_WITH_QUANTILES, MAX_WITH_DRIVERS = 2_000, 100
+#: Pairs that are not precomputed take about 18 seconds a million, and a total cannot be abandoned halfway.
+MAX_IN_TOTAL = 2_000_000
 STREAM_PART = 1_000
 
 _Selection = pb.StreamForecastsRequest | pb.GetForecastTotalRequest
@@ -87,6 +89,9 @@ class Api(ModelApi[ForecastPredictor]):
     def get_forecast_total(self, request: pb.GetForecastTotalRequest) -> pb.GetForecastTotalResponse:
         shops, items = self.predictor.assortment(*self._selection(request))
         horizon = self._horizon(request.horizon)
+        if (pairs := len(shops) * len(items)) > MAX_IN_TOTAL:
+            problem = f"this total covers {pairs:,} pairs, and the limit is {MAX_IN_TOTAL:,}; ask by shop and category"
+            raise InvalidArgumentError("category" if request.shop_id else "shop_id", problem)
         units = self.predictor.total(shops, items, horizon)
         reply = pb.GetForecastTotalResponse(units=units, shops=len(shops), items=len(items), source="model")
         reply.period_start, reply.period_end = self.predictor.periods[horizon]

@@ -111,7 +111,9 @@ class Cluster:
         if stuck := [address for address, worker in workers.items() if not worker["nanny"]]:
             raise UnavailableError(f"these Dask workers may be stuck and have no nanny; restart {', '.join(stuck)}")
         with self._explaining():
-            self._client.restart_workers(list(workers), PATIENCE_SECONDS, raise_for_error=False)
+            # The scheduler may still list one that has just died, which its nanny is restarting already.
+            alive = self._ask(self._client.run, own_build, workers=list(workers), on_error="ignore") if workers else {}
+            self._client.restart_workers(list(alive), PATIENCE_SECONDS, raise_for_error=False)
         for _ in range(PATIENCE_SECONDS):
             if len(self._look()) >= len(addresses):
                 return
