@@ -1,11 +1,16 @@
+import itertools
 import os
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
+
+#: Each of a run's processes has ports of its own.
+_FIRST_PORT = 20_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % 12)
+_PORTS = itertools.islice(itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 1000)), os.getpid() % 1000, None)
 
 
 def endcap(*arguments, home, check=True, **settings):
@@ -42,8 +47,10 @@ def running(command, **options):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """From below the range that the system gives to outgoing connections, any of which could take it meanwhile."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(_PORTS))) as listener:
+            return listener.getsockname()[1]
 
 
 def listening(port):

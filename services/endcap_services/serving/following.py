@@ -147,6 +147,7 @@ class Follower:
         self._recheck_at = time.monotonic() + RECHECK_SECONDS
         for name, lineup in self._view.lineups.items():
             if name in self.models and self.models[name].follow(lineup):
+                self.replies.keep_epochs({model.routes.epoch for model in self.models.values() if model.routes})
                 gc.collect()  # A model's cycles would otherwise keep the old version's files mapped.
         if self._view.marks and self.registry.trim() and not any(model.is_failing for model in self.models.values()):
             self._recheck_at = math.inf

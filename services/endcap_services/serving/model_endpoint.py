@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from random import getrandbits, random
 from typing import Any
 
@@ -17,7 +17,7 @@ from endcap_services.predictors.ids import canonical_id
 from endcap_services.registry.traffic import CONTROL, TREATMENT
 from endcap_services.serving.meter import Meter
 from endcap_services.serving.models import Routes, ServedModel
-from endcap_services.serving.reply_cache import Reply, ReplyCache
+from endcap_services.serving.reply_cache import Reply, ReplyCache, Scope
 from endcap_services.serving.shadow import Shadow
 from endcap_services.serving.trials import Trial, is_failure
 
@@ -70,7 +70,7 @@ class ModelEndpoint:
         source = ("answers_total", family, answer.source) if self._has_source and answer.source else ()
         return Reply(codec.encode(answer), template, source, is_cacheable)
 
-    def _scope(self, routes: Routes, codec: Codec) -> Hashable:
+    def _scope(self, routes: Routes, codec: Codec) -> Scope:
         return routes.epoch, self._replies.generation, routes.production.revision(), self.method.name, codec
 
     def _chosen(self, routes: Routes, request: Any) -> ModelApi[Any]:

@@ -28,6 +28,10 @@ def claimed(settings: Settings) -> Iterator[Settings]:
         for name in ("grpc", "http", "health"):
             if address := getattr(settings, name):
                 holder = held.enter_context(_bind(address, share_port=False))
+                if address.port:
+                    # Linux lets anyone bind beside a socket like this, until it has listened once.
+                    holder.listen()
+                    holder.shutdown(socket.SHUT_RD)
                 holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
                 holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
                 chosen[name] = address._replace(port=holder.getsockname()[1])

@@ -1,7 +1,7 @@
 """The in-process cache tier, which holds finished reply bytes."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -14,6 +14,10 @@ MAX_REPLY_BYTES = 32 * 1024
 #: Python's own cost of an entry, beyond its request and reply.
 _OVERHEAD_BYTES = 800
 HITS, MISSES = ("cache_lookups_total", "local", "hit"), ("cache_lookups_total", "local", "miss")
+
+#: The epoch of the routes that gave a reply, then all else that it depends on besides the request.
+Scope = tuple[Hashable, ...]
+_Key = tuple[Scope, bytes]
 
 
 class Reply(NamedTuple):
@@ -28,19 +32,18 @@ class Reply(NamedTuple):
 class ReplyCache:
     """Drops the least recently used replies to stay within `megabytes`. Thread-safe.
 
-    `scope` names all that a reply depends on besides the request. Entries of a past scope are never read again, and
-    age out.
+    Entries of a past scope are never read again, and age out.
     """
 
     def __init__(self, megabytes: int) -> None:
-        self._entries: LRUCache[Hashable, tuple[Reply, int]] = LRUCache(megabytes * 2**20, lambda entry: entry[1])
-        self._computing: dict[Hashable, threading.Lock] = {}
+        self._entries: LRUCache[_Key, tuple[Reply, int]] = LRUCache(megabytes * 2**20, lambda entry: entry[1])
+        self._computing: dict[_Key, threading.Lock] = {}
         self._lock = threading.Lock()
         #: Put this in every scope, so that a reply which was being computed during a `clear` is never read.
         self.generation = 0
         self._hits = self._misses = 0
 
-    def get(self, scope: Hashable, request: bytes) -> Reply | None:
+    def get(self, scope: Scope, request: bytes) -> Reply | None:
         if len(request) > MAX_REQUEST_BYTES:
             return None
         with self._lock:
@@ -51,7 +54,7 @@ class ReplyCache:
             self._hits += 1
             return entry[0]
 
-    def fill(self, scope: Hashable, request: bytes, compute: Callable[[], Reply]) -> Reply:
+    def fill(self, scope: Scope, request: bytes, compute: Callable[[], Reply]) -> Reply:
         """After a miss. Of the calls that miss together, one computes, and the others take its reply."""
         if len(request) > MAX_REQUEST_BYTES or not self._entries.maxsize:
             return compute()
@@ -67,6 +70,12 @@ class ReplyCache:
             entry = self._entries.get(key)
         return entry[0] if entry else compute()
 
+    def keep_epochs(self, epochs: Collection[int]) -> None:
+        """Free the replies of routes that have been replaced."""
+        with self._lock:
+            for key in [key for key in self._entries if key[0][0] not in epochs]:
+                del self._entries[key]
+
     def clear(self) -> None:
         with self._lock:
             self.generation += 1
@@ -75,7 +84,7 @@ class ReplyCache:
     def readings(self) -> Readings:
         return {HITS: self._hits, MISSES: self._misses}
 
-    def _compute(self, key: tuple[Hashable, bytes], compute: Callable[[], Reply]) -> Reply:
+    def _compute(self, key: _Key, compute: Callable[[], Reply]) -> Reply:
         reply = None
         try:
             return (reply := compute())
