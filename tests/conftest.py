@@ -10,6 +10,9 @@ for library in ("OMP", "OPENBLAS"):
 for name in ("ENDCAP_DATABASE_URL", "ENDCAP_ARTIFACT_URL"):
     os.environ.pop(name, None)
 
+# gRPC would otherwise act in each child between fork and exec, and can crash it there.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
