@@ -153,3 +153,12 @@ def test_online_retail_keeps_its_products_and_nothing_else(real_data):
     assert items >= {"DCGSSBOY", "DCGS0003", "23099", "21459", "85168B", "21769"}
     assert len({item.upper() for item in items}) == len(items)
     assert lines["quantity"].is_between(1, 10_000).all()
+
+
+@pytest.mark.parametrize(
+    ("customers", "orders"), [(("", ""), 2), (("C1", "C2"), 2), (("C1", ""), 2), (("C1", "C1"), 1)]
+)
+def test_a_receipt_number_that_two_shops_use_is_two_orders(tmp_path, customers, orders):
+    rows = [f"7,{shop}{n},{shop},{customer}" for shop, customer in zip("ab", customers, strict=True) for n in (1, 2)]
+    lines = cleaned(tmp_path, *rows, header="receipt,item,store,customer")
+    assert lines["order"].value_counts()["count"].to_list() == [4 // orders] * orders
