@@ -4,7 +4,6 @@ It runs under stock `bentoml serve`, beside the source that the Bento carries, a
 own server. `endcap.json`, in the same folder, says which model to load.
 """
 
-import ipaddress
 import json
 import os
 import socket
@@ -23,6 +22,7 @@ from endcap_services.api.codecs import JSON
 from endcap_services.api.methods import Method, methods_of
 from endcap_services.api.statuses import status_of
 from endcap_services.errors import NotFoundError, PermissionDeniedError
+from endcap_services.hosts import is_loopback
 from endcap_services.predictors.manifest import Manifest
 from endcap_services.tokens import Access, Role, Secret
 
@@ -48,7 +48,7 @@ class Service:
         self.access.check(Role.CALLER, request.headers.get("authorization", ""))
         if is_personal and self.access.is_open(Role.CALLER):
             # Browsers name the origin of every POST. Even this service's own page runs a third party's script.
-            is_local = _is_loopback(request.url.hostname or "") and "origin" not in request.headers
+            is_local = is_loopback(request.url.hostname or "") and "origin" not in request.headers
             if not (self.on_loopback and is_local):
                 raise PermissionDeniedError(
                     "personal answers need a token: start this Bento with ENDCAP_TOKEN or ENDCAP_TOKEN_FILE set, "
@@ -59,14 +59,8 @@ class Service:
 def _listens_on_loopback() -> bool:
     """BentoML tells a worker nothing of --host, but hands it the listening socket. In doubt, the answer is no."""
     with suppress(ValueError, OSError), socket.socket(fileno=os.dup(int(sys.argv[sys.argv.index("--fd") + 1]))) as own:
-        return own.family != socket.AF_UNIX and _is_loopback(own.getsockname()[0])
+        return own.family != socket.AF_UNIX and is_loopback(own.getsockname()[0])
     return False
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def _names_a_person(message: Descriptor) -> bool:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from urllib.parse import urlsplit
 
 from endcap_services.errors import PermissionDeniedError
-from endcap_services.serving.settings import Address
+from endcap_services.hosts import is_loopback
 
 
 def refuse_other_sites(headers: Mapping[str, str], *, is_get: bool = False) -> None:
@@ -27,5 +27,5 @@ def refuse_other_hosts(host_header: str) -> None:
         host = urlsplit(f"//{host_header}").hostname or ""
     except ValueError:
         host = ""
-    if not (Address(host, 0).is_loopback or host.endswith(".localhost")):
+    if not (is_loopback(host) or host.endswith(".localhost")):
         raise PermissionDeniedError("a server with no --token answers only to `localhost` and loopback addresses")

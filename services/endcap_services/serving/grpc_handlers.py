@@ -12,10 +12,8 @@ from endcap_services.errors import DeadlineError
 from endcap_services.serving.endpoints import LiveEndpoint, Rpc
 from endcap_services.serving.recorder import REQUEST_ID, Recorder
 
-Handler = grpc.RpcMethodHandler
 
-
-def handler_for(rpc: Rpc, recorder: Recorder) -> "Handler[Any, Any]":
+def handler_for(rpc: Rpc, recorder: Recorder) -> "grpc.RpcMethodHandler[Any, Any]":
     endpoint, lane = rpc.endpoint, rpc.lane
     cached, compute, count, is_detailed = endpoint.cached, rpc.compute, recorder.count, recorder.is_detailed
 

@@ -1,6 +1,5 @@
 """What a server is told at start."""
 
-import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from endcap_services.errors import InvalidArgumentError
+from endcap_services.hosts import is_loopback
 from endcap_services.serving import defaults
 from endcap_services.serving.tls import Tls
 from endcap_services.tokens import Access, Role, Secret
@@ -24,13 +24,6 @@ class Address(NamedTuple):
         if not host or not port.isdecimal() or int(port) > 65535:
             raise InvalidArgumentError(option, f"must be HOST:PORT, such as 127.0.0.1:50051, not {text!r}")
         return cls(host.strip("[]"), int(port))
-
-    @property
-    def is_loopback(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
@@ -67,7 +60,7 @@ class Settings:
     def __post_init__(self) -> None:
         if Access(self.tokens).is_open(Role.CALLER):
             for option, address in (("--grpc", self.grpc), ("--http", self.http)):
-                if not address.is_loopback:
+                if not is_loopback(address.host):
                     reason = f"{option} {address} is not loopback, and personal answers show what a customer bought"
                     raise InvalidArgumentError("--token", f"is required (or --token-file), because {reason}")
         if self.engine == defaults.NATIVE_ENGINE:
