@@ -32,7 +32,7 @@ def test_the_test_cluster_listens_on_loopback_alone(shared_cluster, address):
     sockets = [
         one for process in (psutil.Process(), *worker_processes(shared_cluster)) for one in process.net_connections()
     ]
-    assert {one.laddr.ip for one in sockets if one.status == "LISTEN"} == {"127.0.0.1"}
+    assert {one.laddr.ip.removeprefix("::ffff:") for one in sockets if one.status == "LISTEN"} == {"127.0.0.1"}
 
 
 def test_an_address_where_nothing_answers_is_named():

@@ -1,4 +1,3 @@
-import multiprocessing
 import os
 import random
 import shutil
@@ -15,14 +14,11 @@ from endcap_services.registry.backup import back_up
 from endcap_services.registry.registry import Registry
 from endcap_training.data.synthetic.products import products
 from tests.faults import writers
+from tests.faults.writers import processes
 from tests.support.processes import eventually
 from tests.support.registries import register_copy
 
 pytestmark = pytest.mark.slow
-
-# Children start with the libraries imported, so that a random moment falls in the work and not in the imports.
-processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["tests.faults.writers", "lightgbm"])
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +43,7 @@ def copy_of_home(inputs, target):
 def test_kill_at_25_random_moments(action, inputs, tmp_path):
     def start(seed, die_at_step=0):
         home, steps = copy_of_home(inputs, tmp_path / str(seed)), processes.RawValue("i")
-        child = processes.Process(target=writers.act_amid_feedback, args=(action, home, inputs, 3, die_at_step, steps))
-        child.start()
+        child = writers.start(writers.act_amid_feedback, action, home, inputs, 3, die_at_step, steps)
         while not steps.value and child.is_alive():
             time.sleep(0.001)
         return home, child, steps
@@ -77,10 +72,8 @@ def test_kill_at_25_random_moments(action, inputs, tmp_path):
 
 
 def test_eight_racing_writers(inputs, tmp_path):
-    home, start = copy_of_home(inputs, tmp_path / "home"), processes.Barrier(8)
-    children = [processes.Process(target=writers.race, args=(home, inputs, seed, start)) for seed in range(8)]
-    for child in children:
-        child.start()
+    home, barrier = copy_of_home(inputs, tmp_path / "home"), processes.Barrier(8)
+    children = [writers.start(writers.race, home, inputs, seed, barrier) for seed in range(8)]
     eventually(lambda: not any(child.is_alive() for child in children), 600)
     assert [child.exitcode for child in children] == [0] * 8
     writers.assert_sound(home)

@@ -1,6 +1,7 @@
 """Things that write to a registry, for child processes to do and be killed at, and what must hold afterwards."""
 
 import itertools
+import multiprocessing
 import os
 import random
 import signal
@@ -25,6 +26,10 @@ from tests.support.registries import promote, rollback
 
 _FILE_EVENTS = ("os.rename", "os.mkdir", "os.remove", "os.rmdir", "shutil.rmtree")
 
+# Children start with the libraries imported, so that a random moment falls in the work and not in the imports.
+processes = multiprocessing.get_context("forkserver")
+processes.set_forkserver_preload([__name__, "lightgbm"])
+
 
 def act(action, home, inputs, seed=0, keep=0):
     """`inputs` has list.csv and prices.zip. The home has prices versions."""
@@ -46,10 +51,17 @@ def act(action, home, inputs, seed=0, keep=0):
             prune(registry, keep=keep)
 
 
-def with_settings(settings, work, *arguments):
-    """A child has the environment of the fork server, and not that of the test."""
-    os.environ.update(settings)
+def in_environment(environment, work, *arguments):
+    os.environ.clear()
+    os.environ.update(environment)
     work(*arguments)
+
+
+def start(work, *arguments):
+    """Gives the child the test's environment. The fork server's is that of whichever test started it."""
+    child = processes.Process(target=in_environment, args=(dict(os.environ), work, *arguments))
+    child.start()
+    return child
 
 
 def record(database, event_id, acknowledged):
@@ -83,10 +95,10 @@ def act_amid_feedback(action, home, inputs, seed, die_at_step, steps):
     act(action, home, inputs, seed)
 
 
-def race(home, inputs, seed, start):
+def race(home, inputs, seed, barrier):
     """A writer that loses a race gets a clear error, and goes on."""
     rng, database = random.Random(seed), Registry(home).database
-    start.wait()
+    barrier.wait()
     for number, action in enumerate(["train", "import", *rng.choices(["promote", "rollback", "alias", "prune"], k=25)]):
         with suppress(*(() if action == "train" else (EndcapError,))):
             act(action, home, inputs, seed * 100 + number, keep=4)
