@@ -100,10 +100,11 @@ def test_a_model_trained_on_shuffled_data_is_refused(name, trained, tmp_path):
     trainer = rewritten_trainer(name, tmp_path, list)
     main = max(Registry(trained(name)).get(name).manifest.inputs, key=lambda file: file["rows_read"])
     table = pl.read_csv(tmp_path / main["file"], infer_schema=False)
-    table = table.select(table[column].shuffle(seed) for seed, column in enumerate(table.columns))
-    if (
-        name == "forecast"
-    ):  # Its synthetic sales are a product of their margins, which shuffling rows leaves as they were.
+    # An order keeps its time, or each of its lines would be an order of its own.
+    mixed = [column for column in table.columns if column not in ("order_id", "timestamp")]
+    table = table.with_columns(table[column].shuffle(seed) for seed, column in enumerate(mixed))
+    # The synthetic sales are a product of their margins, which shuffling rows leaves as they were.
+    if name == "forecast":
         ids = table["item_id"].unique().sort()
         table = table.with_columns(pl.col("item_id").replace(ids, ids.shuffle(0)))
     table.write_csv(tmp_path / main["file"])

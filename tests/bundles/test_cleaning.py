@@ -1,5 +1,6 @@
 import random
 import re
+from collections import Counter
 
 import polars as pl
 import pytest
@@ -162,3 +163,36 @@ def test_a_receipt_number_that_two_shops_use_is_two_orders(tmp_path, customers, 
     rows = [f"7,{shop}{n},{shop},{customer}" for shop, customer in zip("ab", customers, strict=True) for n in (1, 2)]
     lines = cleaned(tmp_path, *rows, header="receipt,item,store,customer")
     assert lines["order"].value_counts()["count"].to_list() == [4 // orders] * orders
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("counted_by", [("store", "till"), ("day",), ("store", "till", "day")])
+def test_receipt_numbers_that_start_again_give_the_orders_that_unique_ones_do(tmp_path, counted_by, seed):
+    rng, counters, unique, reused = random.Random(seed), Counter(), [], []
+    for order in range(120):
+        where = {"store": rng.choice("ab"), "till": rng.choice("12"), "day": 13 + order // 20}
+        counters[key := tuple(where[name] for name in counted_by)] += 1
+        customer = rng.choice(["", f"C{order}"])
+        for item in rng.sample(range(30), rng.randint(1, 4)):
+            rest = f"P{item},{where['store']},{where['till']},{customer},2024-03-{where['day']} 10:{order % 20:02}"
+            unique.append(f"{order},{rest}")
+            reused.append(f"{counters[key]},{rest}")
+    rng.shuffle(reused)
+
+    def baskets(rows):
+        lines = cleaned(tmp_path, *rows, header="receipt,item,store,till,customer,time")
+        return sorted(map(sorted, lines.group_by("order").agg("item")["item"].to_list()))
+
+    assert baskets(reused) == baskets(unique)
+
+
+def test_a_later_refund_finds_the_sale_of_its_number_and_no_other_shops(tmp_path):
+    rows = ["7,A,1,a,13", "7,B,1,a,13", "7,A,1,b,13", "7,C,1,b,13", "7,A,-1,a,20", "8,D,1,a,13", "8,D,-1,b,20"]
+    dated = ("{0},2024-03-{2}".format(*row.rpartition(",")) for row in rows)
+    lines = cleaned(tmp_path, *dated, header="receipt,item,quantity,store,time")
+    assert sorted(lines.group_by("order").agg("item")["item"].to_list()) == [["A", "C"], ["B"]]
+
+
+def test_a_receipt_that_runs_past_midnight_is_one_order(tmp_path):
+    lines = cleaned(tmp_path, "7,A,2024-03-13 23:40", "7,B,2024-03-14 00:20", header="receipt,item,time")
+    assert lines["order"].to_list() == ["7", "7"]

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from endcap_training.bundles.receipts import tell_orders_apart
 from endcap_training.data.table import Table
 
 _UNDONE_STATUS = r"(?i)^(cancel+(ed|ation)?|void(ed)?|refund(ed)?|return(ed)?|failed|declined|rejected)$"
@@ -13,9 +14,10 @@ _EXACT_ROUNDS = 3
 
 def drop_cancelled(table: Table) -> None:
     table.drop(pl.col("status").str.contains(_UNDONE_STATUS), "marked as cancelled, refunded or failed")
-    reversal = _is_reversal(table.frame)
+    reversal = table.frame.select(_is_reversal(table.frame)).to_series()
+    tell_orders_apart(table, reversal)
     undone = _undone_lines(table.frame, reversal)
-    table.drop(reversal | (pl.col("quantity") == 0), "cancellations, returns or write-offs")
+    table.drop(pl.lit(reversal) | (pl.col("quantity") == 0), "cancellations, returns or write-offs")
     table.drop(pl.col("line").is_in(undone.implode()), "sales that were later cancelled in full")
 
 
@@ -29,7 +31,7 @@ def _is_reversal(lines: pl.DataFrame) -> pl.Expr:
     return negative
 
 
-def _undone_lines(lines: pl.DataFrame, reversal: pl.Expr) -> pl.Series:
+def _undone_lines(lines: pl.DataFrame, reversal: pl.Series) -> pl.Series:
     """The line numbers of sales whose whole quantity came back. A part return leaves the sale standing."""
 
     def by_order(rows: pl.DataFrame) -> pl.DataFrame:

@@ -9,11 +9,25 @@ from endcap_training.bundles.cancellations import drop_cancelled
 from endcap_training.bundles.charges import find_charges
 from endcap_training.bundles.spellings import merge_spellings
 from endcap_training.data.reader import Reader
-from endcap_training.data.roles import CATEGORY, CUSTOMER, ITEM, NAME, ORDER, PRICE, QUANTITY, SHOP, TIME, Kind, Role
+from endcap_training.data.roles import (
+    CATEGORY,
+    CUSTOMER,
+    ITEM,
+    NAME,
+    ORDER,
+    PRICE,
+    QUANTITY,
+    SHOP,
+    TILL,
+    TIME,
+    Kind,
+    Role,
+)
 from endcap_training.data.table import Table
 
 STATUS = Role("status", Kind.TEXT, "order_status financial_status line_status status")
-ROLES = (ORDER, ITEM, *(role.optional() for role in (TIME, CUSTOMER, NAME, CATEGORY, QUANTITY, PRICE, STATUS, SHOP)))
+_OPTIONAL = (TIME, CUSTOMER, NAME, CATEGORY, QUANTITY, PRICE, STATUS, SHOP, TILL)
+ROLES = (ORDER, ITEM, *(role.optional() for role in _OPTIONAL))
 #: For learning prices, which a price list with no orders can teach too.
 PRICED_ROLES = (ITEM, NAME, PRICE, *(role.optional() for role in ROLES if role.name not in ("item", "name", "price")))
 COLUMNS = ("order", "item", "time", "customer", "name", "category", "quantity", "price")
@@ -43,8 +57,6 @@ def read_transactions(
         table.frame = table.frame.sort(pl.exclude("line")).with_columns(pl.col("order").fill_null(numbers))
     table.frame = merge_spellings(table.frame, catalog.frame if catalog else None)
     drop_cancelled(table)
-    if table.has("shop"):
-        table.frame = table.frame.with_columns(_order_in_its_shop())
     if (table.frame["price"] > 0).any():
         table.drop(pl.col("price") == 0, "free of charge")
     charges = find_charges(table.frame, catalog.frame if catalog else None)
@@ -60,15 +72,6 @@ def read_transactions(
     return table.frame.select(COLUMNS).sort(
         pl.col("time").min().over("order"), pl.col("order").str.len_bytes(), *COLUMNS
     )
-
-
-def _order_in_its_shop() -> pl.Expr:
-    """Shops may number their own receipts. A number that is all one customer's is still one order."""
-    order, shop, customer = pl.col("order"), pl.col("shop"), pl.col("customer")
-    is_reused = (shop.drop_nulls().n_unique() > 1) & ((customer.n_unique() > 1) | customer.is_null().any())
-    # No id holds a control character.
-    qualified = pl.concat_str(order, shop.fill_null(""), separator="\x1f")
-    return pl.when(is_reused.over("order")).then(qualified).otherwise(order).alias("order")
 
 
 def _drop_charges(table: Table, is_charge: pl.Expr) -> None:

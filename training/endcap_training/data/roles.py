@@ -41,6 +41,7 @@ ORDER = Role(
     "order_number bill_no invoice order transaction basket receipt",
 )
 SHOP = Role("shop", Kind.ID, "shop_id store_id store_nbr branch_id location_id outlet_id shop store branch outlet")
+TILL = Role("till", Kind.ID, "till_id till register_id register terminal_id pos_id sales_channel channel")
 CUSTOMER = Role("customer", Kind.ID, "customer_id client_id user_id member_id member_number customer client user")
 NAME = Role("name", Kind.TEXT, "description item_name product_name item_description product_description name title")
 CATEGORY = Role("category", Kind.TEXT, "category category_name product_category item_category department category_id")
