@@ -1,6 +1,7 @@
 import fcntl
 import os
 import shutil
+import time
 from pathlib import Path
 
 # The suite runs one process a core, and its models are too small to gain from more threads.
@@ -9,6 +10,10 @@ for library in ("OMP", "OPENBLAS"):
 # A developer's own shared registry is not the tests' to write to.
 for name in ("ENDCAP_DATABASE_URL", "ENDCAP_ARTIFACT_URL"):
     os.environ.pop(name, None)
+
+# Far from UTC, so that a stored time which is taken for a local one shows.
+os.environ["TZ"] = "FAR-13"
+time.tzset()
 
 # gRPC would otherwise act in each child between fork and exec, and can crash it there.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"

@@ -1,6 +1,7 @@
 import json
 import logging
 import threading
+from datetime import UTC
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -37,7 +38,8 @@ def test_metrics_count_every_call_and_name_no_customer(home):
     assert [total(text, "answers_total", source=source) for source in ("model", "popularity")] == [4, 1]
     assert total(text, "registry_up") == 1
     assert total(text, "model_info", model="bundles", version="1") == 1
-    assert total(text, "model_created_timestamp_seconds") == Registry(home).get("bundles").created_at.timestamp()
+    created = Registry(home).get("bundles").created_at.replace(tzinfo=UTC)
+    assert total(text, "model_created_timestamp_seconds") == created.timestamp()
 
 
 def test_a_dead_worker_leaves_its_counters_and_not_its_gauges(tmp_path):

@@ -32,7 +32,7 @@ def of_models(follower: Follower) -> Readings:
         if routes := model.routes:
             api = routes.production
             readings["model_info", name, api.version] = 1
-            readings["model_created_timestamp_seconds", name] = model.created_at(api).timestamp()
+            readings["model_created_timestamp_seconds", name] = model.created_at(api).replace(tzinfo=UTC).timestamp()
             if api.data_end_date:
                 end = datetime.fromisoformat(api.data_end_date).replace(tzinfo=UTC)
                 readings["model_data_end_timestamp_seconds", name] = end.timestamp()
