@@ -13,13 +13,13 @@ from forecast_accuracy import FOLDER, MONTHS, kaggle_grid, trainer_of_1c
 
 from endcap_services.predictors.forecast.ensemble import RULES, Ensemble
 from endcap_services.predictors.forecast.features import FEATURE_GROUPS, Features, Segment, build_features, group_of
+from endcap_services.predictors.forecast.measures import measure
 from endcap_training.data.reader import Reader
 from endcap_training.forecast.backtest import run_backtest
 from endcap_training.forecast.blending import choose_weights
 from endcap_training.forecast.examples import Examples, collect, describe_items
 from endcap_training.forecast.history import History
 from endcap_training.forecast.learners import EXTRAS, Recipe
-from endcap_training.forecast.measures import measure
 from endcap_training.forecast.summary import summarise
 from endcap_training.forecast.trainer import BACKTEST_EFFORT, SERVED
 

@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from endcap_services.predictors.forecast.features import Segment
+from endcap_services.predictors.forecast.measures import measure
 from endcap_services.predictors.forecast.predictor import ForecastPredictor
 from endcap_training.data.reader import Reader
 from endcap_training.forecast.history import History
-from endcap_training.forecast.measures import measure
 from endcap_training.forecast.trainer import ForecastTrainer
 
 FOLDER = Path(os.environ["ENDCAP_TEST_DATA"]) / "1c"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from endcap_cli.options import Command, setting
+from endcap_services.tokens import newest_in
 
 if TYPE_CHECKING:
     from endcap.channels import Tls
@@ -56,7 +57,7 @@ def connection_options(command: Command) -> Command:
         from endcap.channels import Tls, bearer
 
         # One that was typed comes before a file that the environment names.
-        token = token or (_first_token(token_file) if token_file else "")
+        token = token or (newest_in(token_file, "--token-file") if token_file else "")
         try:
             bearer(token)
             secured = Tls(tls_ca, client_cert, client_key, tls_server_name)
@@ -65,10 +66,3 @@ def connection_options(command: Command) -> Command:
         command(connection=Connection(target, token, secured if tls or secured != Tls() else None), **others)
 
     return with_connection
-
-
-def _first_token(file: Path) -> str:
-    lines = file.read_text(encoding="utf-8-sig", errors="replace").strip().splitlines()
-    if not lines:
-        raise click.BadParameter(f"{file} is empty", param_hint="--token-file")
-    return lines[0].strip()

@@ -1,6 +1,5 @@
 """`endcap evaluate`."""
 
-import json
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -8,8 +7,8 @@ import click
 
 from endcap_cli.cluster import dask_option
 from endcap_cli.families.bundles import learning_options
-from endcap_cli.options import reader_options
-from endcap_cli.reports import print_inputs
+from endcap_cli.options import json_option, reader_options
+from endcap_cli.reports import print_inputs, print_json
 from endcap_cli.terminal import print_table, progress
 from endcap_training.bundles.options import METHOD_NAMES, SINGLE_METHODS, SPLITS
 
@@ -53,7 +52,7 @@ def _ratios(_context: click.Context, _option: click.Parameter, text: str | None)
 @click.option("--folds", "count", type=click.IntRange(2, 100), help=f"For kfold.  [default: {DEFAULT_FOLDS}]")
 @click.option("--top", type=click.IntRange(1, 40), help="Answers that count.  [default: 5 for bundles, 10 for carts]")
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="The same seed gives the same figures.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
+@json_option
 @dask_option
 @reader_options
 def evaluate(
@@ -85,7 +84,7 @@ def evaluate(
     results = compare(trainer, sales, parts, list(dict.fromkeys(methods)), top)
     if as_json:
         rows = [row._asdict() | {"measures": {m: e._asdict() for m, e in row.measures.items()}} for row in results]
-        click.echo(json.dumps(rows, indent=2))
+        print_json(rows)
     else:
         _print_results(results)
 

@@ -67,11 +67,15 @@ def stop(name: str, releases: "Releases") -> None:
 @registry_option
 def list_experiments(name: str, as_json: bool, registry: "Registry") -> None:
     """List the experiments of NAME, newest first."""
+    from endcap_services.impact.wording import period_in_words, plan_in_words
+
     found = registry.experiments(name)
     if as_json:
         print_json(list(map(as_dict, found)))
     else:
-        print_table(["Experiment", "When"], [(_in_words(experiment), _period(experiment)) for experiment in found])
+        print_table(
+            ["Experiment", "Plan", "When"], [(one.id, plan_in_words(one), period_in_words(one)) for one in found]
+        )
 
 
 @experiments.command()
@@ -82,12 +86,13 @@ def list_experiments(name: str, as_json: bool, registry: "Registry") -> None:
 def report(name: str, experiment_id: int | None, as_json: bool, registry: "Registry") -> None:
     """Report on the latest experiment of NAME, or on an earlier one."""
     from endcap_services.impact.reports import experiment_report
+    from endcap_services.impact.wording import period_in_words
 
     found = experiment_report(registry.database, name, experiment_id or 0)
     if as_json:
         print_json(as_dict(found))
         return
-    click.echo(plain(f"{_in_words(found.experiment).capitalize()}; {_period(found.experiment)}."))
+    click.echo(plain(f"{_in_words(found.experiment).capitalize()}. {period_in_words(found.experiment)}."))
     click.echo(f"\n{found.summary}\n")
     print_table(["", "Production", "On trial", "Difference"], _report_rows(found))
     if found.metrics:
@@ -99,20 +104,9 @@ def report(name: str, experiment_id: int | None, as_json: bool, registry: "Regis
 
 
 def _in_words(experiment: "Experiment") -> str:
-    from endcap_services.registry.experiments import is_shadow
+    from endcap_services.impact.wording import plan_in_words
 
-    share = f"{'in shadow on' if is_shadow(experiment.plan) else 'for'} {experiment.plan.percent:g}%"
-    versions = f"version {experiment.treatment_version} {share}, against version {experiment.control_version}"
-    return f"experiment {experiment.id}: {experiment.name} {versions}"
-
-
-def _period(experiment: "Experiment") -> str:
-    start, end = (f"{time.ToDatetime():%Y-%m-%d %H:%M}" for time in (experiment.start_time, experiment.end_time))
-    return (
-        f"ran from {start} to {end} UTC ({experiment.end_reason})"
-        if experiment.end_reason
-        else f"running since {start} UTC"
-    )
+    return f"experiment {experiment.id} of {experiment.name}: {plan_in_words(experiment).lower()}"
 
 
 def _report_rows(found: "ExperimentReport") -> list[list[str]]:

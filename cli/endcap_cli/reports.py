@@ -56,12 +56,10 @@ def standing(version: "Version") -> str:
 
 
 def print_gates(gates: Sequence["GateResult"]) -> None:
+    from endcap_services.registry.records import outcome_of
+
     if gates:
         print_table(["Gate", "Result", "Figures"], [(gate.gate, outcome_of(gate), gate.detail) for gate in gates])
-
-
-def outcome_of(gate: "GateResult") -> str:
-    return str(as_dict(gate)["outcome"]).removeprefix("GATE_OUTCOME_").lower()
 
 
 def as_dict(message: "Message") -> dict[str, Any]:

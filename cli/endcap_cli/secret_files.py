@@ -1,12 +1,12 @@
 """`endcap secrets`."""
 
 import secrets
-from codecs import BOM_UTF8
 from pathlib import Path
 
 import click
 
 from endcap_services.files import replacing
+from endcap_services.tokens import secrets_in
 
 #: The group may read them too, which is how a container that runs as another user is given one.
 MODE = 0o640
@@ -33,7 +33,7 @@ def create(files: tuple[Path, ...]) -> None:
 @_existing_file
 def rotate(file: Path) -> None:
     """Put a new token on the first line of FILE. A server accepts the older ones too, until you retire them."""
-    _write(file, [_new(), *_read(file)])
+    _write(file, [_new(), *secrets_in(file, "FILE")])
     click.echo(f"The new token is the first line of {file}.")
 
 
@@ -41,19 +41,15 @@ def rotate(file: Path) -> None:
 @_existing_file
 def retire(file: Path) -> None:
     """Keep only the first token in FILE."""
-    tokens = _read(file)
+    tokens = secrets_in(file, "FILE")
     _write(file, tokens[:1])
     click.echo(f"Tokens retired: {len(tokens[1:])}")
 
 
-def _new() -> bytes:
-    return secrets.token_hex(32).encode()
+def _new() -> str:
+    return secrets.token_hex(32)
 
 
-def _read(file: Path) -> list[bytes]:
-    return [line for line in file.read_bytes().removeprefix(BOM_UTF8).splitlines() if line.strip()]
-
-
-def _write(file: Path, tokens: list[bytes]) -> None:
+def _write(file: Path, tokens: list[str]) -> None:
     with replacing(file, file.stat().st_mode & 0o777 if file.exists() else MODE) as new:
-        new.writelines(token + b"\n" for token in tokens)
+        new.writelines(f"{token}\n".encode() for token in tokens)

@@ -38,6 +38,22 @@ _ACCEPTED = {
 }
 
 
+def secrets_in(file: Path, option: str) -> list[str]:
+    """The tokens or passwords in a file, which has one on each line and the newest first."""
+    try:
+        return [secret for line in file.read_text("utf-8-sig").splitlines() if (secret := line.strip())]
+    except (OSError, UnicodeError) as error:
+        raise InvalidArgumentError(
+            option, f"cannot read {file}: {getattr(error, 'strerror', 'it is not text')}"
+        ) from None
+
+
+def newest_in(file: Path, option: str) -> str:
+    if not (found := secrets_in(file, option)):
+        raise InvalidArgumentError(option, f"{file} is empty")
+    return found[0]
+
+
 @dataclass(frozen=True)
 class Secret:
     """A token, a file with one token a line, or both."""
@@ -49,12 +65,7 @@ class Secret:
         return bool(self.token or self.file)
 
     def read(self, option: str) -> list[bytes]:
-        try:
-            lines = self.file.read_text("utf-8-sig").splitlines() if self.file else []
-        except (OSError, UnicodeError) as error:
-            problem = getattr(error, "strerror", "it is not text")
-            raise InvalidArgumentError(f"{option}-file", f"cannot read {self.file}: {problem}") from None
-        tokens = [token for line in (self.token, *lines) if (token := line.strip())]
+        tokens = [*filter(None, [self.token.strip()]), *(secrets_in(self.file, f"{option}-file") if self.file else ())]
         if not tokens or not all(len(t) >= MIN_LENGTH and t.isascii() and t.isprintable() for t in tokens):
             name = f"{option}-file" if self.file else option
             raise InvalidArgumentError(name, f"a token must have at least {MIN_LENGTH} characters, all plain ASCII")

@@ -57,7 +57,10 @@ def test_an_experiment_from_start_to_report(home):
     endcap("experiments", "start", "bundles", "2", "--percent", 20, "--metric", "conversion", home=home)
     assert "Too early to tell" in endcap("experiments", "report", "bundles", home=home).stdout
     endcap("experiments", "stop", "bundles", "--reason", "enough", home=home)
-    assert "version 2 for 20%, against version 1" in endcap("experiments", "list", "bundles", home=home).stdout
+    assert (
+        "Version 2 for 20% of customers, against version 1"
+        in endcap("experiments", "list", "bundles", home=home).stdout
+    )
 
 
 @pytest.mark.parametrize(

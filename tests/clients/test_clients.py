@@ -187,4 +187,4 @@ def test_a_command_takes_its_connection_from_options_variables_and_files(secured
     assert secured.seen[0].authorization == ["Bearer newest"]
     assert "go together" in CliRunner(env=variables).invoke(call_once, options[:1]).output
     (tmp_path / "token").write_text("\n")
-    assert "is empty" in CliRunner(env=variables).invoke(call_once, options).output
+    assert "is empty" in str(CliRunner(env=variables).invoke(call_once, options).exception)

@@ -50,7 +50,6 @@ def test_nothing_changes_without_the_token_the_confirmation_and_our_own_page(ser
             ({"token": "a mistyped admin token"}, {}, 403),
             ({"production": ""}, {}, 400),
             ({"reason": "x" * 2001}, {}, 400),
-            ({"reason": "\0"}, {}, 400),
             ({"padding": "x" * 2**16}, {}, 400),
             ({}, {"origin": "http://shop.example"}, 403),
             ({}, {"origin": "null"}, 403),

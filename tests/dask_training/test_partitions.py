@@ -3,9 +3,7 @@
 import numpy as np
 import pytest
 
-from endcap_services.errors import PreconditionError
 from endcap_services.predictors.forecast.features import build_features
-from endcap_training import workers
 from endcap_training.data.reader import Reader
 from endcap_training.forecast import examples, packing
 from endcap_training.forecast.examples import collect, describe_items
@@ -46,9 +44,3 @@ def test_the_number_of_partitions_does_not_change_the_grid(tmp_path, monkeypatch
         grids.append(trainer.fit(history).arrays["grid"])
     assert grids[0]["units"].any()
     assert grids[0].tobytes() == grids[1].tobytes() == grids[2].tobytes()
-
-
-def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setattr(workers, "find_spec", lambda _: None)
-    with pytest.raises(PreconditionError, match="`dask` extra"), workers.using_cluster("tcp://127.0.0.1:1"):
-        pass

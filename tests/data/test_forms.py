@@ -12,7 +12,7 @@ from endcap_training.bundles import transactions
 from endcap_training.bundles.products import CATALOG_ROLES
 from endcap_training.bundles.tasks import BUNDLES
 from endcap_training.data.reader import Reader
-from endcap_training.forecast import inputs
+from endcap_training.forecast import files
 from endcap_training.forecast.tasks import FORECAST
 from endcap_training.prices.tasks import PRICES
 from endcap_training.visits import tasks
@@ -42,8 +42,8 @@ KINDS = {
     "orders and items alone": (transactions.ROLES, "order_id item_id"),
     "price list": (transactions.PRICED_ROLES, "item_id description price"),
     "products": (CATALOG_ROLES, "item_id description category price"),
-    "sales": (inputs.SALES, "date shop_id item_id quantity price"),
-    "plans": (inputs.PLANS, "date item_id price"),
+    "sales": (files.SALES, "date shop_id item_id quantity price"),
+    "plans": (files.PLANS, "date item_id price"),
     "reviews": (REVIEWS, "customer_id shop_id rating date text"),
 }
 QUESTIONS = {

@@ -13,7 +13,7 @@ from endcap_services.errors import DataError
 from endcap_training.bundles.transactions import ROLES
 from endcap_training.data.overlaps import REASON
 from endcap_training.data.reader import Reader
-from endcap_training.forecast.inputs import SALES
+from endcap_training.forecast.files import SALES
 from tests.data.forms import saved, workbook
 
 COLUMNS = ["date", "shop_id", "item_id", "quantity"]

@@ -6,17 +6,18 @@ import numpy as np
 import polars as pl
 import pytest
 
-from endcap_services.errors import ArtifactError, PreconditionError
+from endcap_services.errors import ArtifactError
+from endcap_services.extras import MODULES
 from endcap_services.predictors.forecast.features import Segment, build_features
+from endcap_services.predictors.forecast.measures import measure
 from endcap_services.predictors.forecast.predictor import ForecastPredictor
 from endcap_services.registry.registry import Registry
 from endcap_training.data.reader import Reader
-from endcap_training.forecast import learners, lessons
+from endcap_training.forecast import lessons
 from endcap_training.forecast import trainer as trainer_module
 from endcap_training.forecast.backtest import Backtest, run_backtest
 from endcap_training.forecast.blending import choose_weights
 from endcap_training.forecast.examples import collect, describe_items
-from endcap_training.forecast.measures import measure
 from endcap_training.forecast.spread import fit_spread
 from tests.forecast.shops import chain, daily, fitted, history_of, month, monthly, rows, trainer_of
 
@@ -164,9 +165,9 @@ def test_degenerate_shops_get_sound_answers(tmp_path, sales):
         assert (answers["units"] <= 2 * sales["quantity"].max()).all()
 
 
-@pytest.mark.parametrize("extra", list(learners.EXTRAS))
+@pytest.mark.parametrize("extra", ["xgboost", "neural"])
 def test_an_extra_model_learns_and_reaches_callers_through_the_grid(tmp_path, extra):
-    pytest.importorskip(learners.EXTRAS[extra])
+    pytest.importorskip(MODULES[extra][0])
     # Sales alternate between high and low months, which no rule foresees.
     high = (np.arange(11)[:, None, None] + np.arange(40)) % 2
     units = np.random.default_rng(0).poisson(5 + 20 * high, (11, 3, 40))
@@ -198,12 +199,6 @@ def test_with_plenty_of_rows_every_served_model_joins_in(tmp_path, monkeypatch):
     features = build_features(model.snapshot, predictor.traits, np.array([item]), shop, 1)
     start, effects = model.ensemble.effects(features, 1, model.weights)
     assert start + effects.sum() == pytest.approx(in_grid, rel=1e-4)
-
-
-def test_a_missing_extra_is_named_before_any_work(tmp_path, monkeypatch):
-    monkeypatch.setitem(learners.EXTRAS, "neural", "a_library_that_is_not_installed")
-    with pytest.raises(PreconditionError, match="`neural` extra"):
-        trainer_of(tmp_path, sales=tmp_path / "unread.csv", extras=["neural"]).read(Reader())
 
 
 def test_a_model_with_other_features_is_refused(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from endcap_services.errors import DataError, InvalidArgumentError
 from endcap_training.data.reader import Reader
-from endcap_training.forecast import inputs
+from endcap_training.forecast import catalogue_files
 from endcap_training.forecast.assortment import open_shops
 from tests.forecast.shops import month, monthly, rows, trainer_of
 
@@ -120,6 +120,6 @@ def test_a_closed_shop_must_be_in_the_sales(tmp_path):
 
 @pytest.mark.parametrize(("limit", "grid"), [("MAX_PAIRS", "2 items in 3 shops"), ("MAX_TOTALS", "over 6 periods")])
 def test_a_grid_past_the_limit_is_refused(tmp_path, monkeypatch, limit, grid):
-    monkeypatch.setattr(inputs, limit, 5)
+    monkeypatch.setattr(catalogue_files, limit, 5)
     with pytest.raises(DataError, match=grid):
         read(tmp_path, DAILY)

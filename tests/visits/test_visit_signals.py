@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from endcap_services.predictors.arrays import spans
 from endcap_services.predictors.visits import candidates, pairs
-from endcap_services.predictors.visits.arrays import spans
 from endcap_services.predictors.visits.graph import Graph
 from endcap_training.data.synthetic.reviews import reviews
 from endcap_training.visits.embeddings import AlsSettings, BprSettings, singular_vectors

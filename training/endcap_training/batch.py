@@ -10,10 +10,10 @@ import polars as pl
 from endcap_services.errors import InvalidArgumentError
 from endcap_services.registry.records import PRODUCTION
 from endcap_services.registry.registry import Registry
+from endcap_training.data.listing import covers
 from endcap_training.data.questions import Questions
 from endcap_training.data.reader import Reader
 from endcap_training.data.roles import Role
-from endcap_training.data.sources import covers
 from endcap_training.data.writer import write_csv
 from endcap_training.portable import PortableModel
 from endcap_training.workers import current_cluster, map_jobs

@@ -31,8 +31,6 @@ class PortableModel:
 
     @cached_property
     def api(self) -> ModelApi[Any]:
-        resources = Resources(catalog=lambda: self.catalog, is_forgotten=lambda id_: person_key(id_) in self.forgotten)
-        api = api_type(self.family)(self.artifact, self.version, self.data_end_date, resources)
-        if self.forgotten and (people := api.people()) is not None:
-            people.hides = resources.is_forgotten
+        api = api_type(self.family)(self.artifact, self.version, self.data_end_date, Resources())
+        api.use(Resources(catalog=lambda: self.catalog, is_forgotten=lambda id_: person_key(id_) in self.forgotten))
         return api

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
 
 import polars as pl
+from threadpoolctl import threadpool_limits
 
-from endcap_services.errors import PreconditionError
+from endcap_services.extras import require_extra
 from endcap_training.trainer import Progress, silent
 
 if TYPE_CHECKING:
@@ -27,8 +27,7 @@ _cluster: "ContextVar[Cluster | None]" = ContextVar("cluster", default=None)
 @contextmanager
 def using_cluster(address: str, progress: Progress = silent) -> Iterator[None]:
     """Within this, the calling thread's jobs run on the cluster whose scheduler is at `address`."""
-    if not all(map(find_spec, ("dask", "distributed", "pandas"))):
-        raise PreconditionError("--dask needs Dask: install Endcap with its `dask` extra")
+    require_extra("dask", "--dask")
     from endcap_training.cluster.connection import Cluster
 
     with closing(Cluster(address, progress)) as cluster:
@@ -61,3 +60,10 @@ def map_jobs(work: Callable[[Job], Result], jobs: Iterable[Job], *, threads: boo
         return map(work, jobs)
     with ThreadPoolExecutor(min(pl.thread_pool_size(), _MAX_THREADS)) as pool:
         return pool.map(work, jobs)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Also a decorator. Sums that BLAS divides among threads come out differently for each number of them."""
+    with threadpool_limits(1, "blas"):
+        yield

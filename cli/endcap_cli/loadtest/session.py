@@ -1,6 +1,5 @@
 """Tests each method in turn, and reports on those that it got through."""
 
-import json
 import signal
 import threading
 from collections.abc import Iterator, Sequence
@@ -18,6 +17,7 @@ from endcap_cli.loadtest.settings import Settings
 from endcap_cli.loadtest.summary import Summary
 from endcap_cli.loadtest.table import remarks, table
 from endcap_cli.loadtest.workloads import Workload
+from endcap_cli.reports import print_json
 from endcap_cli.terminal import plain, print_table, progress
 from endcap_services.files import replacing
 
@@ -66,7 +66,7 @@ def _first_interrupt() -> Iterator[threading.Event]:
 
 def _print(summaries: Sequence[Summary], as_json: bool) -> None:
     if as_json:
-        click.echo(json.dumps([asdict(summary) for summary in summaries], indent=2))
+        print_json([asdict(summary) for summary in summaries])
     else:
         print_table(*table(summaries))
     for summary in summaries:

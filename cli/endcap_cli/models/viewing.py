@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from endcap_cli.options import json_option, registry_option
-from endcap_cli.reports import as_dict, outcome_of, print_gates, print_inputs, print_json, print_scores, score_in_words
+from endcap_cli.reports import as_dict, print_gates, print_inputs, print_json, print_scores, score_in_words
 from endcap_cli.terminal import plain, print_table
 
 if TYPE_CHECKING:
@@ -145,6 +145,8 @@ def _facts(version: "ModelVersion") -> dict[str, str]:
 
 
 def _history_row(entry: "HistoryEntry") -> list[str]:
+    from endcap_services.registry.records import outcome_of
+
     gates = [f"{gate.gate} {outcome}" for gate in entry.gates if (outcome := outcome_of(gate)) != "passed"]
     time = f"{entry.time.ToDatetime():%Y-%m-%d %H:%M:%S}"
     summary = ", ".join(gates) or ("passed" if entry.gates else "")

@@ -97,6 +97,13 @@ class ModelApi(ABC, Generic[Predictor]):
     def warm(self) -> None:
         """Do ahead of the first call whatever slow work the live state in `resources` needs."""
 
+    def use(self, resources: Resources) -> None:
+        """Answer with this live state from here on."""
+        self.resources = resources
+        if (people := self.people()) is not None:
+            people.hides = resources.is_forgotten
+        self.warm()
+
     def answer(self, method: Method, request: Message) -> Message:
         return self._stamp(getattr(self, method.handler)(request))
 
@@ -136,8 +143,5 @@ def load_api(folder: Path, manifest: Manifest, version: str, resources: Resource
     except Exception as error:
         raise ArtifactError(f"the model in {folder} cannot answer sample requests: {error!r}") from error
     # Only now, so that the check tried the model itself and not what a cache holds.
-    api.resources = resources or api.resources
-    if (people := api.people()) is not None:
-        people.hides = api.resources.is_forgotten
-    api.warm()
+    api.use(resources or api.resources)
     return api

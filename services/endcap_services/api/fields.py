@@ -114,3 +114,8 @@ def optional_time(message: Message, field: str) -> datetime | None:
         return getattr(message, field).ToDatetime(UTC) if message.HasField(field) else None
     except ValueError:
         raise InvalidArgumentError(field, "is not a valid time") from None
+
+
+def serial_number(text: str) -> int | None:
+    """A version's or a history entry's number, if the text is one that a database can hold."""
+    return int(text) if text.isdecimal() and len(text) < 10 else None

@@ -13,9 +13,9 @@ from endcap.v1 import forecast_pb2 as pb
 from endcap_services.api import fields
 from endcap_services.api.base import ModelApi
 from endcap_services.errors import InvalidArgumentError, NotFoundError
+from endcap_services.predictors.arrays import Rows
 from endcap_services.predictors.forecast.predictor import ANSWER, ForecastPredictor, pairs_of, source_of
 from endcap_services.predictors.forecast.quantiles import LEVELS
-from endcap_services.predictors.forecast.snapshot import Rows
 from endcap_services.predictors.ids import UNKNOWN
 
 MAX_QUANTILES = 20

@@ -9,7 +9,6 @@ from endcap_services.errors import NotFoundError
 from endcap_services.families import FAMILIES
 from endcap_services.impact.reports import experiment_report
 from endcap_services.impact.statistics import METRIC_NAMES, in_words
-from endcap_services.registry.experiments import is_shadow
 
 _TONES = {pb.VERDICT_TREATMENT_WINS: "green", pb.VERDICT_CONTROL_WINS: "orange", pb.VERDICT_SPLIT_MISMATCH: "red"}
 _MEANINGS = {
@@ -22,7 +21,7 @@ _MEANINGS = {
 def listing(visit: Visit) -> Response:
     found = [experiment for name in FAMILIES for experiment in visit.registry.experiments(name)]
     found.sort(key=lambda experiment: (experiment.HasField("end_time"), -experiment.id))
-    return page("experiments.html", experiments=found, is_shadow=is_shadow)
+    return page("experiments.html", experiments=found)
 
 
 def results(visit: Visit, name: str, number: str) -> Response:
@@ -36,7 +35,6 @@ def results(visit: Visit, name: str, number: str) -> Response:
         report=report,
         tone=_TONES.get(report.verdict, "blue"),
         has_won=report.verdict == pb.VERDICT_TREATMENT_WINS,
-        is_shadow=is_shadow,
         metric_names=METRIC_NAMES,
         meanings=_MEANINGS,
         in_words=in_words,

@@ -46,10 +46,10 @@ def overview(visit: Visit) -> Response:
 
 
 def model(visit: Visit, name: str) -> Response:
-    registry, before = visit.registry, visit.field("before", "0")
-    if not before.isdecimal() or len(before) > 9:
+    registry, before = visit.registry, fields.serial_number(visit.field("before", "0"))
+    if before is None:
         raise InvalidArgumentError("before", "is not the number of an entry in the history")
-    entries = registry.history(name, int(before), HISTORY_PAGE + 1)[0]
+    entries = registry.history(name, before, HISTORY_PAGE + 1)[0]
     return page(
         "model.html",
         model=_standing(registry, name, running_workers(registry.database)),
@@ -62,7 +62,7 @@ def report(visit: Visit, name: str, version: str) -> Response:
     return response(report_page(visit.registry, visit.registry.get(name, fields.required_id("version", version))))
 
 
-def previous_version(registry: Registry, name: str) -> int | None:
+def _previous_version(registry: Registry, name: str) -> int | None:
     with registry.database.reading() as connection:
         return next(iter(history.rollback_path(connection, name)), None)
 
@@ -77,7 +77,7 @@ def _standing(registry: Registry, name: str, workers: list[GetServerStatusRespon
         name,
         versions,
         next((version for version in versions if PRODUCTION in version.aliases), None),
-        previous_version(registry, name),
+        _previous_version(registry, name),
         registry.history(name, limit=1)[1],
         running_experiment(registry, name),
         [status for worker in workers for status in worker.models if status.name == name],

@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from endcap_services.api import fields
 from endcap_services.api.statuses import status_of
-from endcap_services.console.models import previous_version, running_experiment
+from endcap_services.console.models import running_experiment
 from endcap_services.console.rendering import page
 from endcap_services.console.visit import Visit
 from endcap_services.errors import (
@@ -51,10 +51,8 @@ def promote(visit: Visit, name: str, version: str) -> Response:
 
 
 def confirm_rollback(visit: Visit, name: str, error: EndcapError | None = None) -> Response:
-    production, previous = visit.registry.get(name), previous_version(visit.registry, name)
-    if previous is None:
-        raise PreconditionError(f"{name} has no production version before {production.number} to roll back to")
-    return _confirmation(visit, "rollback.html", visit.registry.get(name, str(previous)), production, error)
+    previous = Releases(visit.registry).previous(name)
+    return _confirmation(visit, "rollback.html", previous, visit.registry.get(name), error)
 
 
 def roll_back(visit: Visit, name: str) -> Response:
@@ -100,17 +98,10 @@ def _refuse(visit: Visit, confirm_again: Callable[[EndcapError], Response]) -> R
 
 def _confirmed(visit: Visit, name: str) -> int:
     """The number of a version that the confirmation showed."""
-    number = visit.field(name)
-    if not number.isdecimal() or len(number) > 9:
+    if (number := fields.serial_number(visit.field(name))) is None:
         raise InvalidArgumentError(name, "must be the version that the confirmation page showed")
-    return int(number)
+    return number
 
 
 def _releases(visit: Visit) -> Releases:
-    """The token says only that the visitor is an admin, so the history marks the name as their own claim."""
-    actor, reason = visit.field("actor"), visit.field("reason")
-    for name, text, most in (("actor", actor, 200), ("reason", reason, 2000)):
-        fields.check_length(name, text, most, least=0)
-        if "\0" in text:
-            raise InvalidArgumentError(name, "holds a null character")
-    return Releases(visit.registry, Change(f"{actor or 'an admin'} (by console)", reason))
+    return Releases(visit.registry, Change.claimed(visit.field("actor"), visit.field("reason"), "console"))

@@ -8,12 +8,13 @@ from jinja2 import PackageLoader
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
-from endcap.v1.versions_pb2 import GateOutcome, GateResult
 from endcap_services import pages
 from endcap_services.api.statuses import status_of
 from endcap_services.console.families import family_of
+from endcap_services.impact.wording import period_in_words, plan_in_words
 from endcap_services.pages import charts
 from endcap_services.predictors.manifest import Score
+from endcap_services.registry.records import outcome_of
 from endcap_services.serving.http_calls import BASIC_CHALLENGE
 
 _HEADERS = {
@@ -57,8 +58,7 @@ def _figure(value: float) -> str:
 
 def _sentence(message: str) -> Markup:
     """A message as a terminal would show it, with what it has in backquotes set as code."""
-    parts = (message[:1].upper() + message[1:].removesuffix(".") + ".").split("`")
-    return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))
+    return pages.with_code(message[:1].upper() + message[1:].removesuffix(".") + ".")
 
 
 def _lead(score: Score, baseline: str = "") -> str:
@@ -79,10 +79,6 @@ def _score_bars(score: Score) -> Markup:
     return charts.bars([charts.Bar("The model", score.value), baseline], _figure)
 
 
-def _outcome(gate: GateResult) -> str:
-    return GateOutcome.Name(gate.outcome).removeprefix("GATE_OUTCOME_").lower()
-
-
 _TEMPLATES = pages.environment(PackageLoader(__package__))
 _TEMPLATES.globals["family_of"] = family_of
 _TEMPLATES.filters.update(
@@ -93,5 +89,7 @@ _TEMPLATES.filters.update(
     sentence=_sentence,
     lead=_lead,
     score_bars=_score_bars,
-    outcome=_outcome,
+    outcome=outcome_of,
+    plan=plan_in_words,
+    period=period_in_words,
 )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from endcap.v1.feedback_pb2 import ScoreForecastResponse
 from endcap_services.api.base import ModelApi
 from endcap_services.errors import PreconditionError
+from endcap_services.predictors.forecast.measures import Errors
 from endcap_services.predictors.forecast.predictor import ForecastPredictor
 from endcap_services.predictors.ids import UNKNOWN
 from endcap_services.registry.records import PRODUCTION
@@ -44,27 +45,26 @@ def score_forecast(
     if not known.any():
         raise PreconditionError(f"forecast version {api.version} knows none of the shops and items in these sales")
     range_ = np.union1d(predictor.assortment(None, None)[1], items[known])
-    sums = np.zeros(5)
+    errors, covered = Errors(), 0
     for shop in np.unique(shops[known]):
         own = known & (shops == shop)
         sold = np.bincount(range_.searchsorted(items[own]), units[own], len(range_)).clip(
             0, predictor.model.ensemble.clip
         )
         forecast = predictor.forecast(np.full(len(range_), shop), range_, horizon)
-        errors, inside = forecast["units"] - sold, (forecast["lower"] <= sold) & (sold <= forecast["upper"])
-        sums += [column.sum() for column in (errors**2, np.abs(errors), errors, inside, sold)]
-    squared, absolute, signed, covered, total = sums.tolist()
+        errors.add(forecast["units"], sold)
+        covered += int(((forecast["lower"] <= sold) & (sold <= forecast["upper"])).sum())
     pairs = len(range_) * len(np.unique(shops[known]))
-    if not total:
+    if "wape" not in (measures := errors.measures()):
         raise PreconditionError("these sales add up to nothing")
     return ScoreForecastResponse(
         version=api.version,
         period_start=predictor.periods[horizon][0],
         horizon=horizon,
         pairs=pairs,
-        rmse=(squared / pairs) ** 0.5,
-        wape=absolute / total,
-        bias=signed / total,
+        rmse=measures["rmse"],
+        wape=measures["wape"],
+        bias=measures["bias"],
         inside_interval=covered / pairs,
         unknown_units=float(units[~known].sum()),
     )

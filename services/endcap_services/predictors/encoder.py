@@ -5,23 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from endcap_services.errors import PreconditionError
+from endcap_services.extras import require_extra
 
 #: What a Bento must install to run an encoder.
 REQUIREMENTS = ["onnxruntime", "tokenizers"]
 MAX_TOKENS = 64
-MISSING_EXTRA = "a transformer encoder needs the `encoder` extra; in Endcap's folder, run: pip install '.[encoder]'"
 
 
 class Encoder:
     """Thread-safe."""
 
     def __init__(self, network: NDArray[np.uint8], tokenizer_json: str) -> None:
-        try:
-            import onnxruntime
-            import tokenizers
-        except ImportError:
-            raise PreconditionError(MISSING_EXTRA) from None
+        require_extra("encoder", "a transformer encoder")
+        import onnxruntime
+        import tokenizers
+
         self.network = network
         self.tokenizer_json = tokenizer_json
         onnxruntime.disable_telemetry_events()

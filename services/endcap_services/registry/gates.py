@@ -161,7 +161,8 @@ def _shift(new: _Side, old: _Side) -> _Finding:
 
 def _steady(what: str, value: float, old_value: float) -> _Finding:
     low, high = sorted((abs(value), abs(old_value)))
-    return high <= MAX_SHIFT * low, f"{what} {value:,.4g} against {old_value:,.4g}"
+    form = ".4g" if high < 1000 else ".0f"
+    return high <= MAX_SHIFT * low, f"{what} {value:,{form}} against {old_value:,{form}}"
 
 
 def _main_input(side: _Side) -> dict[str, Any]:

@@ -6,16 +6,17 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
 
-from endcap_services.errors import ArtifactError, EndcapError, InvalidArgumentError, PreconditionError, UnavailableError
+from endcap_services.errors import ArtifactError, EndcapError, InvalidArgumentError, UnavailableError
+from endcap_services.extras import require_extra
+from endcap_services.files import flush
 from endcap_services.registry import ARTIFACT_URL
 from endcap_services.registry.breaker import Breaker
 from endcap_services.registry.records import Archive
-from endcap_services.registry.stores import flush, parts_of
+from endcap_services.registry.stores import parts_of
 
 #: An empty file that goes up with the first version. A wrong bucket, or a folder that is not mounted, lacks it.
 SIGN = "endcap-registry"
@@ -38,8 +39,7 @@ class ObjectStore:
                 raise InvalidArgumentError(
                     ARTIFACT_URL, "takes a bucket and a prefix alone; use AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and so on"
                 )
-            if not find_spec("s3fs"):
-                raise PreconditionError("S3 needs the `s3` extra: pip install 'endcap[s3]'")
+            require_extra("s3", "S3")
         elif scheme == "file" and root.startswith("/"):
             root = unquote(root)
         else:

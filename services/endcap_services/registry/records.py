@@ -8,7 +8,8 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from endcap.v1.versions_pb2 import ModelVersion, Score
+from endcap.v1.versions_pb2 import GateOutcome, GateResult, ModelVersion, Score
+from endcap_services.api import fields
 from endcap_services.predictors.manifest import Manifest
 
 PRODUCTION = "production"
@@ -72,3 +73,15 @@ class Change:
 
     actor: str = field(default_factory=local_user)
     reason: str = ""
+
+    @classmethod
+    def claimed(cls, actor: str, reason: str, way: str, prefix: str = "") -> "Change":
+        """Made with the admin token, which names nobody, so the history marks the name as the caller's own claim."""
+        fields.check_length(f"{prefix}actor", actor, 200, least=0)
+        fields.check_length(f"{prefix}reason", reason, 2000, least=0)
+        return cls(f"{actor or 'an admin'} (by {way})", reason)
+
+
+def outcome_of(gate: GateResult) -> str:
+    """Such as `passed`."""
+    return GateOutcome.Name(gate.outcome).removeprefix("GATE_OUTCOME_").lower()

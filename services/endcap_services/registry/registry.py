@@ -14,6 +14,7 @@ from sqlalchemy import func, select, tuple_
 from endcap.v1.experiments_pb2 import Experiment
 from endcap.v1.versions_pb2 import HistoryEntry
 from endcap_services.api.base import ModelApi, Resources, api_type, load_api
+from endcap_services.api.fields import serial_number
 from endcap_services.errors import ArtifactError, NotFoundError, PreconditionError, UnavailableError
 from endcap_services.families import FAMILIES
 from endcap_services.predictors.manifest import Manifest
@@ -218,7 +219,7 @@ class Registry:
 
 def find_version(database: Database, name: str, version: str) -> Version:
     aliased = select(aliases.c.number).where(aliases.c.name == name, aliases.c.alias == version).scalar_subquery()
-    number = int(version) if version.isdecimal() and len(version) < 10 else aliased
+    number = serial_number(version) or aliased
     with database.reading() as connection:
         found = select_versions(connection, versions.c.name == known_name(name), versions.c.number == number)
     if found:

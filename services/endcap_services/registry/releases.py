@@ -67,22 +67,27 @@ class Releases:
         failed = [result.gate for result in next(refusals, []) if result.outcome == GATE_OUTCOME_FAILED]
         return all(overrides.outcome(gate, passed=False) != GATE_OUTCOME_FAILED for gate in failed)
 
+    def previous(self, name: str) -> Version:
+        """The version that a rollback would return to."""
+        with self._registry.database.reading() as connection:
+            path = history.rollback_path(connection, name)
+        if not path:
+            number = self._registry.get(name).number
+            raise PreconditionError(f"{name} has no production version before {number} to roll back to")
+        return self._registry.get(name, str(path[0]))
+
     def rollback(self, name: str, *, expected: tuple[int, int] | None = None) -> Version:
         """Undo the latest promotion that still stands, and hold automatic promotion.
 
         `expected` is the move, from and to, that the caller was shown, and must still be the one.
         """
         production = self._registry.get(name)
-        with self._registry.database.reading() as connection:
-            path = history.rollback_path(connection, name)
-        if not path:
-            raise PreconditionError(f"{name} has no production version before {production.number} to roll back to")
-        if expected not in (None, (production.number, path[0])):
+        target = self.previous(name)
+        if expected not in (None, (production.number, target.number)):
             raise _overtaken(name)
-        target = self._registry.get(name, str(path[0]))
         self._registry.load(target)
         with self._changing(target, production) as connection:
-            if history.rollback_path(connection, name)[:1] != path[:1]:
+            if history.rollback_path(connection, name)[:1] != [target.number]:
                 raise _overtaken(name)
             experiments.stop(connection, name, Change(self._change.actor, "production was rolled back"))
             history.record(connection, name, Action.ROLLBACK, self._change, target.number, alias=PRODUCTION)

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from endcap_services.errors import ArtifactError
+from endcap_services.files import flush
 from endcap_services.predictors.manifest import Manifest
 from endcap_services.registry.locks import file_lock
 
@@ -173,13 +174,3 @@ def _build(staging: Staging, store: Path, tag: str, number: int) -> None:
     if build.returncode:
         cause = build.stderr.strip().rpartition("\n")[2] or f"exit status {build.returncode}"
         raise ArtifactError(f"BentoML could not build {tag}: {cause}")
-
-
-def flush(*paths: Path) -> None:
-    """Get files and folders onto the disk before the registry's row says that they are there."""
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -6,7 +6,6 @@ import math
 import os
 import socket
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -34,7 +33,7 @@ RECHECK_SECONDS = 1.0
 
 
 class Follower:
-    """Its one chore polls, and gives slow work a thread of its own, so that none of it holds up an erasure."""
+    """Each `tick` polls, and gives slow work a thread of its own, so that none of it holds up an erasure."""
 
     def __init__(self, home: Path, grpc_address: str, replies: ReplyCache, redis: RedisCache | None) -> None:
         self.registry = Registry(home)
@@ -54,7 +53,6 @@ class Follower:
         self._polling, self._erasing = Job(self._poll), Job(self._follow_erasures)
         self._stocking, self._loading = Job(self._view.read_catalog), Job(self._follow_models)
         self._purging, self._reporting = Job(self._purge_redis), Job(self.report)
-        self.chores: list[Callable[[], None]] = [self._tick]
 
     def start(self) -> None:
         """Load what is to be served: by the database or, if that is out of reach, by what this host remembers."""
@@ -104,7 +102,8 @@ class Follower:
             log.warning("Starting on what this host last knew of %s", self.store)
             self._switch_models()
 
-    def _tick(self) -> None:
+    def tick(self) -> None:
+        """Call it again and again, from one thread."""
         view = self._view
         self._polling.run()
         if view.is_due("erasures") or self.registry.erasures.keys is not self._cleared:

@@ -12,6 +12,7 @@ from redis.retry import Retry
 
 from endcap_services.errors import InvalidArgumentError
 from endcap_services.serving.settings import Address
+from endcap_services.tokens import newest_in
 
 #: redis-py's own timeouts and retries would hold a call for seconds.
 TIMEOUT_SECONDS = 0.1
@@ -26,7 +27,7 @@ def connector(url: str, password_file: Path | None) -> Callable[[], Redis | Redi
 
     def options() -> dict[str, Any]:
         given = {"socket_timeout": TIMEOUT_SECONDS, "socket_connect_timeout": _CONNECT_SECONDS}
-        password = {"password": _password(password_file)} if password_file else {}
+        password = {"password": newest_in(password_file, "--redis-password-file")} if password_file else {}
         return {**given, **password, "retry": Retry(NoBackoff(), 0)}
 
     options()
@@ -59,10 +60,3 @@ def _through_sentinels(scheme: str, rest: str, options: Callable[[], dict[str, A
         return client
 
     return connect
-
-
-def _password(file: Path) -> str:
-    try:
-        return file.read_text().strip()
-    except (OSError, UnicodeError):
-        raise InvalidArgumentError("--redis-password-file", f"cannot read {file}") from None

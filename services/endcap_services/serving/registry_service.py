@@ -122,15 +122,12 @@ def _overrides(request: Any) -> Overrides:
 
 
 def _change(request: Any) -> Change:
-    """The token says only that the caller is an admin, so the history marks the name as their own claim."""
-    fields.check_length("change.actor", request.change.actor, 200, least=0)
-    fields.check_length("change.reason", request.change.reason, 2000, least=0)
-    return Change(f"{request.change.actor or 'an admin'} (by API)", request.change.reason)
+    return Change.claimed(request.change.actor, request.change.reason, "API", "change.")
 
 
 def _page(request: pb.ListVersionsRequest | pb.ListHistoryRequest) -> tuple[int, str, int]:
     """The page's size, and the name and number in its token."""
-    name, _, number = (request.page_token or ":0").partition(":")
-    if not number.isdecimal() or len(number) > 9:
+    name, _, text = (request.page_token or ":0").partition(":")
+    if (number := fields.serial_number(text)) is None:
         raise InvalidArgumentError("page_token", "is not a token from an earlier page")
-    return fields.count("page_size", request.page_size, default=100, most=1000), name, int(number)
+    return fields.count("page_size", request.page_size, default=100, most=1000), name, number

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from endcap_services.errors import InvalidArgumentError
+from endcap_services.extras import require_extra
 from endcap_services.hosts import is_loopback
 from endcap_services.serving import defaults
 from endcap_services.serving.tls import Tls
@@ -64,24 +64,15 @@ class Settings:
                     reason = f"{option} {address} is not loopback, and personal answers show what a customer bought"
                     raise InvalidArgumentError("--token", f"is required (or --token-file), because {reason}")
         if self.engine == defaults.NATIVE_ENGINE:
-            _require_extra("--engine", "pygrpc_native", "native")
+            require_extra("native", "--engine native")
             for option, value in (("--tls-cert", self.tls), ("--connection-age", self.connection_age_seconds)):
                 if value:
                     raise InvalidArgumentError(option, "the native engine cannot do this; use --engine grpcio")
         if self.otlp_endpoint:
             if not self.otlp_endpoint.startswith(("http://", "https://")):
                 raise InvalidArgumentError("--otlp-endpoint", "must be a URL such as http://127.0.0.1:4318")
-            _require_extra("--otlp-endpoint", "opentelemetry.exporter.otlp.proto.http", "traces")
+            require_extra("traces", "--otlp-endpoint")
 
     @property
     def connection_age(self) -> int:
         return defaults.CONNECTION_AGE_SECONDS if self.connection_age_seconds is None else self.connection_age_seconds
-
-
-def _require_extra(option: str, module: str, extra: str) -> None:
-    try:
-        if find_spec(module):
-            return
-    except ModuleNotFoundError:
-        pass
-    raise InvalidArgumentError(option, f"needs the `{extra}` extra; from a clone, run pip install '.[{extra}]'")

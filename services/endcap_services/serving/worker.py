@@ -100,7 +100,7 @@ class Worker:
         self._meter.sources += [replies.readings, readings.of_process, partial(readings.of_models, self._follower)]
         if problem := self._why_not_ready():
             log.warning("Not ready: %s. A model that you train there is picked up.", problem)
-        return [*chores, *self._follower.chores]
+        return [*chores, self._follower.tick]
 
     def _listen(self, stack: ExitStack) -> None:
         settings, traces = self._settings, None

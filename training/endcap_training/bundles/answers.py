@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from endcap_services.predictors.arrays import Floats, Rows
 from endcap_services.predictors.bundles import Reason
-from endcap_services.predictors.bundles.tables import DEPTH, Floats, Rankings, Rows
+from endcap_services.predictors.bundles.tables import DEPTH, Rankings
 from endcap_services.predictors.ranking import Ranking
 from endcap_training.bundles.baskets import Baskets
 from endcap_training.bundles.methods import Fitted

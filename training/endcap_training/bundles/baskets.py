@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from endcap_services.predictors.bundles.tables import Floats, Rows
+from endcap_services.predictors.arrays import Floats, Rows
 from endcap_services.predictors.ids import UNKNOWN, IdIndex
 from endcap_services.predictors.ragged import Ragged
 from endcap_training.bundles.neighbours import strongest

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from endcap_services.predictors.arrays import Rows
 from endcap_services.predictors.bundles import BundlePredictor
-from endcap_services.predictors.bundles.tables import Rows
 from endcap_services.predictors.ids import UNKNOWN
 from endcap_training.bundles.baskets import bulk_size
 from endcap_training.bundles.measures import Tally

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from endcap_services.predictors.bundles.tables import Floats
+from endcap_services.predictors.arrays import Floats
 
 MEASURES = ("precision", "recall", "hit_rate", "ndcg", "coverage")
 

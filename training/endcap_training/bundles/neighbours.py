@@ -9,7 +9,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from endcap_services.predictors.bundles.tables import Floats, Links, Rows
+from endcap_services.predictors.arrays import Floats, Rows
+from endcap_services.predictors.bundles.tables import Links
 
 #: The most entries that one block of work may hold.
 BLOCK_ENTRIES = 2_000_000

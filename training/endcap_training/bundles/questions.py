@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from endcap_services.predictors.arrays import Floats, Rows
 from endcap_services.predictors.bundles.carts import Votes
-from endcap_services.predictors.bundles.tables import Floats, Histories, History, Rows
+from endcap_services.predictors.bundles.tables import Histories, History
 from endcap_training.bundles.baskets import Baskets, bulk_size
 from endcap_training.bundles.methods import Fitted
 from endcap_training.bundles.neighbours import as_links, values_at

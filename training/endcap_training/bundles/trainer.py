@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from endcap_services.errors import DataError, InvalidArgumentError
 from endcap_services.predictors.artifact import Artifact
@@ -27,6 +26,7 @@ from endcap_training.data.reader import Reader
 from endcap_training.data.table import days_spanned
 from endcap_training.encoders import load_encoder
 from endcap_training.trainer import Split, Trainer
+from endcap_training.workers import one_blas_thread
 
 
 class Sales(NamedTuple):
@@ -84,30 +84,29 @@ class BundleTrainer(Trainer[Sales, BundlePredictor]):
         description = f"the latest {latest.lines['order'].n_unique():,} orders"
         return Split(past, latest, description + (f", {days[0]} to {days[1]}" if days else ""))
 
+    @one_blas_thread()
     def fit(self, data: Sales) -> Artifact:
         lines, last = data.lines, self._learned
         # What the last fit learned is kept only if these are its orders followed by later ones.
         if last and not (len(lines) > len(last.lines) and lines.head(len(last.lines)).equals(last.lines)):
             last = None
         products = Products.of(describe_products(lines, data.catalog))
-        # Sums that BLAS divides among threads come out differently for each number of them.
-        with threadpool_limits(1, "blas"):
-            if self.encoder and (not last or last.encoder_helps):
-                self.progress(f"Encoding the names with {self.encoder}")
-                products = products.with_meanings(load_encoder(self.encoder).encode)
-            baskets = Baskets.of(lines, products, index_of(lines["customer"]))
-            learned = self._learned = last._replace(lines=lines) if last else self._tune(lines, baskets)
-            if not learned.encoder_helps:
-                baskets = replace(baskets, products=replace(products, meanings=None))
-            if self.method in METHODS:
-                fitted = METHODS[self.method].fit(baskets, self.seed, learned.parameters[self.method])
-                if self.method == "content" and not fitted.table.nnz:
-                    self.progress("No two products share a word, so content can only offer the best sellers")
-                bundles, model = single_bundles(fitted, baskets), fitted.cart_model()
-            else:
-                bundles, model = learned.combiner.fit(baskets, lines[len(last.lines) :] if last else None)
-            cap = self.max_size or size_cap(baskets.sizes)
-            model.arrays.update(pack_answers(bundles, baskets, self.min_confidence, cap))
+        if self.encoder and (not last or last.encoder_helps):
+            self.progress(f"Encoding the names with {self.encoder}")
+            products = products.with_meanings(load_encoder(self.encoder).encode)
+        baskets = Baskets.of(lines, products, index_of(lines["customer"]))
+        learned = self._learned = last._replace(lines=lines) if last else self._tune(lines, baskets)
+        if not learned.encoder_helps:
+            baskets = replace(baskets, products=replace(products, meanings=None))
+        if self.method in METHODS:
+            fitted = METHODS[self.method].fit(baskets, self.seed, learned.parameters[self.method])
+            if self.method == "content" and not fitted.table.nnz:
+                self.progress("No two products share a word, so content can only offer the best sellers")
+            bundles, model = single_bundles(fitted, baskets), fitted.cart_model()
+        else:
+            bundles, model = learned.combiner.fit(baskets, lines[len(last.lines) :] if last else None)
+        cap = self.max_size or size_cap(baskets.sizes)
+        model.arrays.update(pack_answers(bundles, baskets, self.min_confidence, cap))
         model.arrays.update(products.arrays, customer_ids=baskets.customer_ids.array, **baskets.histories())
         model.meta.update(
             method=self.method, tuned=learned.parameters, encoder_kept=learned.encoder_helps, max_bundle_size=cap

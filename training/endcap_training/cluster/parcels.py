@@ -40,7 +40,6 @@ def hold(work: Parcel) -> Parcel:
 def run_job(build: Build, work: Parcel, job: Parcel) -> Parcel:
     require_same(build, own_build(), "a Dask worker that joined later")
     function = work.kept
-    # Sums that BLAS divides among threads come out differently for each number of them. The limit is the whole
-    # process's, so lifting it afterwards would lift it for the jobs of other threads.
+    # As `one_blas_thread`, but never lifted: the limit is the whole process's, and other threads have jobs too.
     threadpool_limits(1, "blas")
     return Parcel(function(job.open()))

@@ -7,10 +7,11 @@ import polars as pl
 
 from endcap_services.errors import DataError
 from endcap_training.data.formats import read_sheets
+from endcap_training.data.listing import list_files
 from endcap_training.data.pairs import PAIR, with_halves
 from endcap_training.data.roles import CLOCK, PERSONAL_ROLES, Kind, Role, header_score, match_columns
 from endcap_training.data.sheet import FAULT, LINE, STORED_NUMBER, Sheet
-from endcap_training.data.sources import explaining, list_files, open_sources
+from endcap_training.data.sources import explaining, open_sources
 from endcap_training.data.spool import PART_BYTES, PART_ROWS
 from endcap_training.data.table import Table, listed
 from endcap_training.data.times import with_clock

@@ -1,6 +1,5 @@
-"""A path → the files that it stands for: one file, a folder, a glob, or what a zip or gzip file holds."""
+"""Opens a file, and unpacks what a zip or gzip file holds, within limits."""
 
-import glob
 import gzip
 import re
 import tempfile
@@ -10,35 +9,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import IO, NamedTuple
 
 from polars.exceptions import PanicException, PolarsError
 
 from endcap_services.errors import DataError
+from endcap_training.data.listing import MAX_FILES, is_data, is_litter
 
-MAX_FILES = 100_000
 #: A file may unpack to this many times its size, or to MIN_UNPACKED_BYTES if that is more. Exports reach 5 to 50.
 MAX_UNPACKING = 200
 MIN_UNPACKED_BYTES = 64_000_000
 #: As in a gzipped file inside a zip.
 MAX_PACKINGS = 2
-#: What is read of a folder or a zip. Uploads in progress usually end in something else.
-SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".parquet",
-    ".xlsx",
-    ".xlsm",
-    ".xlsb",
-    ".xls",
-    ".gz",
-    ".zip",
-)
 
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
 _WORKBOOK_MEMBER, _SHARED_TEXTS = "[Content_Types].xml", "xl/sharedStrings.xml"
@@ -73,48 +56,6 @@ class Source(NamedTuple):
     allowance: Allowance
     #: A pattern for the members or sheets that were asked for by name, or nothing.
     inner: str
-
-
-class Listing(NamedTuple):
-    #: By the name that each goes by in messages.
-    files: dict[str, Path]
-    inner: str = ""
-    left_out: tuple[str, ...] = ()
-
-
-def list_files(path: Path) -> Listing:
-    """`exports.zip/sales*.csv` and `book.xlsx/2024` choose among a zip's members or a workbook's sheets."""
-    path = path.expanduser()
-    if path.is_dir():
-        found = {str(file.relative_to(path)): file for file in path.rglob("*") if not file.is_dir()}
-        names = sorted(name for name in found if not _is_litter(name))
-        listing = Listing({name: found[name] for name in names if _is_data(name)})
-        listing = listing._replace(left_out=tuple(name for name in names if name not in listing.files))
-    elif path.exists():
-        listing = Listing({path.name: path})
-    elif outer := next((parent for parent in path.parents if parent.is_file()), None):
-        listing = Listing({outer.name: outer}, str(path.relative_to(outer)))
-    elif any(mark in str(path) for mark in "*?["):
-        root = next(parent for parent in path.parents if parent.is_dir())
-        names = sorted(glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True))  # noqa: PTH207
-        listing = Listing({name: root / name for name in names if (root / name).is_file() and not _is_litter(name)})
-    else:
-        raise DataError(f"cannot read {path}: No such file or folder")
-    if not listing.files:
-        raise DataError(f"there are no data files in {path}")
-    if len(listing.files) > MAX_FILES:
-        raise DataError(f"{path} has {len(listing.files):,} files, and the limit is {MAX_FILES:,}")
-    return listing
-
-
-def covers(path: Path, file: Path) -> bool:
-    """Whether `file` is, or once written would be, among the files that `path` stands for."""
-    path, file = path.expanduser().resolve(), file.resolve()
-    if path.is_dir():
-        return file.is_relative_to(path) and _is_data(file.name) and not _is_litter(str(file.relative_to(path)))
-    return file in (path, *path.parents) or any(
-        file.match(str(path).replace("/**", "/*" * depth)) for depth in range(len(file.parts))
-    )
 
 
 def open_sources(name: str, path: Path, inner: str, left_out: list[str]) -> Iterator[Source]:
@@ -171,11 +112,11 @@ def _open_zip(source: Source) -> zipfile.ZipFile:
 
 def _members(archive: zipfile.ZipFile, source: Source, left_out: list[str]) -> list[str]:
     names = sorted({member.filename for member in archive.infolist() if not member.filename.endswith("/")})
-    names = [name for name in names if not _is_litter(name)]
+    names = [name for name in names if not is_litter(name)]
     if source.inner:
         chosen = [name for name in names if name == source.inner or fnmatchcase(name, source.inner)]
     else:
-        chosen = [name for name in names if _is_data(name) or len(names) == 1]
+        chosen = [name for name in names if is_data(name) or len(names) == 1]
         left_out += (f"{source.name}/{name}" for name in sorted(set(names) - set(chosen)))
     if not chosen:
         raise DataError(f"it holds no {source.inner or 'data files'}; it has {', '.join(names)[:300] or 'nothing'}")
@@ -207,12 +148,3 @@ def _copied(
             copy.write(block)
         copy.seek(0)
         yield from _unpack(source._replace(file=copy, start=copy.peek(8)[:8]), packings - 1, left_out)
-
-
-def _is_data(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
-
-
-def _is_litter(name: str) -> bool:
-    """What file managers, Excel and Spark leave beside the data."""
-    return any(part.startswith((".", "~$", "__MACOSX", "_SUCCESS", "_temporary")) for part in PurePath(name).parts)

@@ -11,7 +11,7 @@ from endcap_services.impact.forecast_error import score_forecast, served_forecas
 from endcap_services.registry.registry import Registry
 from endcap_training.data.reader import Reader
 from endcap_training.forecast.dates import refuse_strays, whole_periods
-from endcap_training.forecast.inputs import UNITS_SOLD
+from endcap_training.forecast.files import UNITS_SOLD
 from endcap_training.forecast.uploads import late_shops
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.arrays import Floats
 from endcap_services.predictors.forecast.ensemble import RULES, Ensemble, Weights
-from endcap_services.predictors.forecast.features import Floats
 from endcap_services.predictors.forecast.periods import Calendar
 from endcap_training.forecast.examples import Examples
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
+from endcap_services.predictors.arrays import Floats
 from endcap_services.predictors.forecast.ensemble import RULES
-from endcap_services.predictors.forecast.features import Floats, Segment
+from endcap_services.predictors.forecast.features import Segment
 from endcap_training.forecast.backtest import Backtest
 
 NAIVE = "mean_of_three"

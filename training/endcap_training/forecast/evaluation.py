@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from endcap_services.predictors.forecast.features import Floats, Segment
+from endcap_services.predictors.arrays import Floats
+from endcap_services.predictors.forecast.features import Segment
+from endcap_services.predictors.forecast.measures import measure
 from endcap_services.predictors.forecast.predictor import ForecastPredictor
 from endcap_services.predictors.manifest import Score
 from endcap_training.forecast.backtest import Backtest
 from endcap_training.forecast.blending import NAIVE
 from endcap_training.forecast.history import History
-from endcap_training.forecast.measures import measure
 
 #: An interval is judged where the forecast is at least this many units. Below, it starts at zero and cannot miss low.
 NON_TRIVIAL_UNITS = 2

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from endcap_services.predictors.forecast.features import Features, Floats, build_features
+from endcap_services.predictors.arrays import Floats
+from endcap_services.predictors.forecast.features import Features, build_features
 from endcap_services.predictors.forecast.snapshot import Snapshot
 from endcap_services.predictors.forecast.traits import TRAITS, Describer, peer_decay
 from endcap_training.forecast.history import History

@@ -3,22 +3,18 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
 
-from endcap_services.errors import PreconditionError
-from endcap_services.predictors.forecast.ensemble import Ensemble, Regressor, Trees
+from endcap_services.predictors.forecast.ensemble import Boosters, Ensemble, Regressor
 from endcap_training.boosting import repeatable
 from endcap_training.forecast.examples import Examples
 from endcap_training.forecast.lessons import Lessons, lessons_of
 from endcap_training.forecast.perceptrons import fit_perceptrons
 from endcap_training.workers import current_cluster, map_jobs
 
-#: An optional model → the library that it needs. Its name is also that of its extra, and of its module in `extras`.
-EXTRAS = {"xgboost": "xgboost", "neural": "jax"}
 LAUNCH_FOLDS = 5
 #: The most rows that each model learns from. More did not lower the error.
 GENERAL_ROWS, LAUNCH_ROWS, LATER_ROWS = 300_000, 100_000, 200_000
@@ -37,12 +33,6 @@ _LAUNCH = {**GENERAL, "num_iterations": 160, "learning_rate": 0.07, "num_leaves"
 _LATER = {**GENERAL, "num_iterations": 100, "learning_rate": 0.12, "num_leaves": 47}
 _JOINT = ("lightgbm", "later")
 _FIXED = {"objective": "l2", "max_bin": 63, "bin_construct_sample_cnt": 50_000, "cat_smooth": 50}
-
-
-def require_extras(extras: Sequence[str]) -> None:
-    for extra in extras:
-        if find_spec(EXTRAS[extra]) is None:
-            raise PreconditionError(f"--with {extra} needs {EXTRAS[extra]}: install Endcap with its `{extra}` extra")
 
 
 class _Job(NamedTuple):
@@ -110,10 +100,10 @@ class Recipe:
     def lessons(self, examples: Sequence[Examples], most: float, *, young_only: bool = False) -> Lessons | None:
         return lessons_of(examples, self.half_life, self.seed, most=int(most), young_only=young_only)
 
-    def fit_general(self, lessons: Lessons) -> Trees:
+    def fit_general(self, lessons: Lessons) -> Boosters:
         return self._train(lessons.for_trees(), {**GENERAL, **self.tuned})
 
-    def fit_launch(self, lessons: Lessons) -> Trees:
+    def fit_launch(self, lessons: Lessons) -> Boosters:
         """The mean of five models, each without one stretch of time. Shuffled folds would share items, and so luck."""
         rows = np.arange(len(lessons.target))
         folds = [(np.setdiff1d(rows, held_out), held_out) for held_out in np.array_split(rows, LAUNCH_FOLDS)]
@@ -121,17 +111,17 @@ class Recipe:
         stopping = lightgbm.early_stopping(30, verbose=False)
         result: Any = lightgbm.cv(parameters, dataset, rounds, folds, callbacks=[stopping], return_cvbooster=True)
         best = len(result["valid l2-mean"])
-        return Trees([_text_of(booster, best) for booster in result["cvbooster"].boosters], lessons.direct)
+        return Boosters([_text_of(booster, best) for booster in result["cvbooster"].boosters], lessons.direct)
 
-    def _train(self, lessons: Lessons, own: Mapping[str, Any]) -> Trees:
+    def _train(self, lessons: Lessons, own: Mapping[str, Any]) -> Boosters:
         parameters, rounds, dataset = self._setup(lessons, own)
         if cluster := current_cluster():
             from endcap_training.cluster.boosting import boost
 
             columns = lessons.matrix, lessons.target, lessons.weight
             names = {"feature_name": lessons.names, "categorical_feature": dataset.categorical_feature}
-            return Trees([boost(cluster, parameters | {"n_estimators": rounds}, columns, **names)], lessons.direct)
-        return Trees([_text_of(lightgbm.train(parameters, dataset, rounds), rounds)], lessons.direct)
+            return Boosters([boost(cluster, parameters | {"n_estimators": rounds}, columns, **names)], lessons.direct)
+        return Boosters([_text_of(lightgbm.train(parameters, dataset, rounds), rounds)], lessons.direct)
 
     def _setup(self, lessons: Lessons, own: Mapping[str, Any]) -> tuple[dict[str, Any], int, lightgbm.Dataset]:
         rows = len(lessons.target)

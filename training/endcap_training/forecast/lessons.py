@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from endcap_services.predictors.forecast.features import Floats
+from endcap_services.predictors.arrays import Floats
 from endcap_training.forecast.examples import Examples, chances_of
 
 #: With fewer rows than this, trees have nothing to add to the rules.

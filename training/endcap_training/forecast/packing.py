@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.arrays import Rows
 from endcap_services.predictors.artifact import Artifact
-from endcap_services.predictors.forecast.ensemble import Trees, Weights
+from endcap_services.predictors.forecast.ensemble import Boosters, Weights
 from endcap_services.predictors.forecast.model import FORECAST, Model
 from endcap_services.predictors.forecast.perceptrons import Perceptrons
 from endcap_services.predictors.forecast.predictor import PERCEPTRONS_PREFIX, TABLE_PREFIX, Status
-from endcap_services.predictors.forecast.snapshot import Columns, Rows, cross_key
+from endcap_services.predictors.forecast.snapshot import Columns, cross_key
 from endcap_services.predictors.forecast.traits import Describer, peer_decay
 from endcap_services.predictors.ids import UNKNOWN
 from endcap_services.predictors.ragged import Ragged
@@ -46,7 +47,7 @@ def pack(
         count = max(partition_count(history), jobs_at_once())
         _fill(grid, replace(model, weights=grid_weights), traits, items, shops, count)
 
-    trees = {name: one for name, one in model.ensemble.models.items() if isinstance(one, Trees)}
+    trees = {name: one for name, one in model.ensemble.models.items() if isinstance(one, Boosters)}
     texts = {name: {f"{name}_{fold}": text for fold, text in enumerate(one.texts)} for name, one in trees.items()}
     arrays = {
         **catalogue.arrays,

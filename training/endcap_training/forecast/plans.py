@@ -1,9 +1,20 @@
 """Planned prices and promotions, by period."""
 
+from pathlib import Path
+
 import polars as pl
 
+from endcap_services.errors import DataError
 from endcap_services.predictors.forecast.periods import Calendar
+from endcap_training.data.ids import rows_of
+from endcap_training.data.reader import Reader
+from endcap_training.forecast.catalogue import Catalogue
+from endcap_training.forecast.catalogue_files import as_rows
 from endcap_training.forecast.dates import period_of
+from endcap_training.forecast.files import (
+    PLANS,
+    amount_of,
+)
 
 NO_PLANS = pl.DataFrame(
     schema={"period": pl.Int32, "item": pl.Int32, "shop": pl.Int32, "price": pl.Float32, "promotion": pl.Float32}
@@ -36,3 +47,21 @@ def total_plans(lines: pl.DataFrame, calendar: Calendar, periods: int) -> pl.Dat
         .cast(NO_PLANS.schema)
         .sort("period", "item", "shop")
     )
+
+
+def read_plans(reader: Reader, path: Path, catalogue: Catalogue, calendar: Calendar, periods: int) -> pl.DataFrame:
+    table = reader.read(path, PLANS)
+    if not (table.has("price") or table.has("promotion")):
+        raise DataError(f"{path} has neither prices nor promotions; name the column with --column price=NAME")
+    for key, ids in (("item", catalogue.items), ("shop", catalogue.shops)):
+        table.drop(pl.col(key).is_not_null() & pl.lit(rows_of(table.frame[key], ids) < 0), f"for an unknown {key}")
+    day, last_day = pl.col("time").dt.date(), pl.coalesce("end", "time").dt.date()
+    table.drop(last_day < day, "that end before they start")
+    table.require_rows()
+    lines = as_rows(table.frame, catalogue).select(
+        "item", "shop", "price", day=day, last_day=last_day, promotion=amount_of("promotion")
+    )
+    plans = total_plans(lines.unique(), calendar, periods + calendar.horizons)
+    if not plans["period"].is_between(1, periods - 1).any():
+        raise DataError(f"{path} has no plans for past {calendar.unit}s, so their effect cannot be learned; add them")
+    return plans

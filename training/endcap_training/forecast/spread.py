@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from endcap_services.predictors.forecast.features import Floats, Segment
+from endcap_services.predictors.arrays import Floats
+from endcap_services.predictors.forecast.features import Segment
 from endcap_services.predictors.forecast.quantiles import BANDS, LEVELS, Spread, band_of
 from endcap_training.forecast.backtest import Backtest
 

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from endcap_services.errors import InvalidArgumentError
+from endcap_services.extras import require_extra
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.forecast.ensemble import RULES, Ensemble
+from endcap_services.predictors.forecast.measures import in_words
 from endcap_services.predictors.forecast.model import Model
 from endcap_services.predictors.forecast.periods import Unit
 from endcap_services.predictors.forecast.predictor import ForecastPredictor
@@ -22,15 +23,16 @@ from endcap_training.forecast.backtest import first_cutoffs, run_backtest
 from endcap_training.forecast.blending import choose_weights
 from endcap_training.forecast.evaluation import backtest_report, evaluate
 from endcap_training.forecast.examples import Examples, collect, describe_items
+from endcap_training.forecast.files import Files
 from endcap_training.forecast.history import History
-from endcap_training.forecast.inputs import Files, read_history
-from endcap_training.forecast.learners import Recipe, require_extras
-from endcap_training.forecast.measures import in_words
+from endcap_training.forecast.inputs import read_history
+from endcap_training.forecast.learners import Recipe
 from endcap_training.forecast.packing import pack
 from endcap_training.forecast.spread import fit_spread
 from endcap_training.forecast.summary import summarise
 from endcap_training.forecast.tuning import tune
 from endcap_training.trainer import Split, Trainer
+from endcap_training.workers import one_blas_thread
 
 #: The models that a server can run.
 SERVED = ("lightgbm", "launch", "perceptrons")
@@ -69,14 +71,15 @@ class ForecastTrainer(Trainer[History, ForecastPredictor]):
     closed_shops: Sequence[str] = ()
     #: Optuna trials.
     tune: int = 0
-    #: Names from `learners.EXTRAS`.
+    #: Each names a module in `extras`, and the extra that it needs.
     extras: Sequence[str] = ()
 
     _work: _Work | None = field(default=None, init=False, repr=False)
     _for_scoring: History | None = field(default=None, init=False, repr=False)
 
     def read(self, reader: Reader) -> History:
-        require_extras(self.extras)
+        for extra in self.extras:
+            require_extra(extra, f"--with {extra}")
         if self.clip is not None and not 0 < self.clip < math.inf:
             raise InvalidArgumentError("--clip", f"must be a finite number above zero, not {self.clip}")
         files = Files(self.sales, self.items, self.shops, self.categories, self.plans)
@@ -94,11 +97,8 @@ class ForecastTrainer(Trainer[History, ForecastPredictor]):
     def evaluate(self, predictor: ForecastPredictor, split: Split[History]) -> list[Score]:
         return evaluate(predictor, split.held_out, self.seed, self.curves)
 
+    @one_blas_thread()
     def fit(self, data: History) -> Artifact:
-        with threadpool_limits(1, "blas"):  # Its sums depend on the number of threads, and are too small to gain.
-            return self._fit(data)
-
-    def _fit(self, data: History) -> Artifact:
         work = self._work
         if work and (work.history.catalogue is not data.catalogue or work.history.periods > data.periods):
             work = None

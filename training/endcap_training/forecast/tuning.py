@@ -8,10 +8,10 @@ import numpy as np
 import optuna
 
 from endcap_services.predictors.forecast.ensemble import Ensemble
+from endcap_services.predictors.forecast.measures import measure
 from endcap_training.forecast.backtest import run_backtest
 from endcap_training.forecast.examples import Examples
 from endcap_training.forecast.learners import GENERAL, GENERAL_ROWS, Recipe
-from endcap_training.forecast.measures import measure
 from endcap_training.trainer import Progress
 from endcap_training.trials import best_parameters
 

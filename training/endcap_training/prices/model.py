@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
+from endcap_services.predictors.arrays import Rows
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.encoder import REQUIREMENTS, Encoder
 from endcap_services.predictors.prices.features import FEATURES, features_of, nearest
@@ -25,8 +26,6 @@ COVERAGE = 0.8
 MIN_ENCODER_GAIN = 0.01
 _RIDGE_PENALTY = 0.2
 _QUANTILES = [(1 - COVERAGE) / 2, 0.5, (1 + COVERAGE) / 2]
-
-Rows = NDArray[np.intp]
 
 
 class _Trial(NamedTuple):

@@ -23,6 +23,7 @@ from endcap_training.encoders import load_encoder
 from endcap_training.prices.levels import split_prices
 from endcap_training.prices.model import COVERAGE, fit_prices
 from endcap_training.trainer import Split, Trainer
+from endcap_training.workers import one_blas_thread
 
 MIN_PRODUCTS = 40
 HELD_OUT_SHARE = 0.1
@@ -61,6 +62,7 @@ class PriceTrainer(Trainer[pl.DataFrame, PricePredictor]):
         drawn = pl.col("item").is_in(launches["item"].sort().sample(count, seed=self.seed).implode())
         return Split(data.filter(~drawn), data.filter(drawn), f"{count:,} products drawn at random")
 
+    @one_blas_thread()
     def fit(self, data: pl.DataFrame) -> Artifact:
         products, levels = split_prices(data)
         names = describe_products(data)["name"].to_list()

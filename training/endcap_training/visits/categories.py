@@ -12,10 +12,10 @@ from scipy.special import log_softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
+from endcap_services.predictors.arrays import Floats
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.ragged import Ragged, Texts
 from endcap_services.predictors.text import Tfidf, words_of
-from endcap_services.predictors.visits.arrays import Floats
 from endcap_services.predictors.visits.categories import CategoryModel
 from endcap_training.visits.log import Log, latest_first
 from endcap_training.visits.reading import keys_of

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from endcap_services.predictors.visits.arrays import TINY, Floats
+from endcap_services.predictors.arrays import TINY, Floats
 from endcap_training.visits.embeddings import Vectors, propagate, row_means, unit
 from endcap_training.visits.log import ones
 

@@ -8,7 +8,7 @@ from implicit.cpu.als import AlternatingLeastSquares
 from implicit.cpu.bpr import BayesianPersonalizedRanking
 from scipy import sparse
 
-from endcap_services.predictors.visits.arrays import TINY, Floats, Rows, row_dots
+from endcap_services.predictors.arrays import TINY, Floats, Rows, row_dots
 
 #: BPR makes fewer passes over a large log, down to a floor, to stay near this many updates.
 _BPR_UPDATES = 27_000_000

@@ -7,8 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.metrics import roc_curve
 
+from endcap_services.predictors.arrays import Floats, Rows
 from endcap_services.predictors.manifest import Score
-from endcap_services.predictors.visits.arrays import Floats, Rows
 from endcap_services.predictors.visits.predictor import VisitPredictor
 from endcap_training.visits.categories import labelled
 from endcap_training.visits.examples import EVEN, MATCHED, VISIT, Pairs, draw_pairs

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
-from endcap_services.predictors.visits.arrays import Floats, Rows
+from endcap_services.predictors.arrays import Floats, Rows
 from endcap_training.visits.log import Fold
 
 #: A pair's kind. An even non-visit is any user with any business. A matched one has a visit's user and another

@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
+from endcap_services.predictors.arrays import Floats, Rows
 from endcap_services.predictors.ids import IdIndex
-from endcap_services.predictors.visits.arrays import Floats, Rows
 
 #: A fold holds out one part in this many.
 FOLDS = 10

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.arrays import Floats
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.ragged import Ragged
 from endcap_services.predictors.ranking import top_rows
-from endcap_services.predictors.visits.arrays import Floats
 from endcap_services.predictors.visits.candidates import FEATURES, CandidateFinder
 from endcap_services.predictors.visits.graph import Graph
 from endcap_training.visits.log import Fold, Log, checked_users, ones

@@ -14,7 +14,7 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from endcap_services.predictors.visits.arrays import Floats
+from endcap_services.predictors.arrays import Floats
 from endcap_training.visits import embeddings
 from endcap_training.visits.embeddings import Vectors, normalized
 from endcap_training.visits.log import Log, ones

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from endcap_services.predictors.visits.arrays import Floats, Rows
+from endcap_services.predictors.arrays import Floats, Rows
 from endcap_services.predictors.visits.ratings import PROFILE, VECTORS
 from endcap_training.visits import embeddings
 from endcap_training.visits.embeddings import Vectors, row_means

@@ -5,8 +5,8 @@ from dataclasses import asdict, replace
 import numpy as np
 import polars as pl
 
+from endcap_services.predictors.arrays import Floats
 from endcap_services.predictors.artifact import Artifact
-from endcap_services.predictors.visits.arrays import Floats
 from endcap_services.predictors.visits.ratings import FEATURES, rating_features
 from endcap_training.visits.log import Fold, Log, checked_users
 from endcap_training.visits.rating_factors import FactorFitter, RatingSettings

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from endcap_services.predictors.arrays import TINY, Floats, Rows
 from endcap_services.predictors.ragged import Ragged
 from endcap_services.predictors.ranking import top_rows
-from endcap_services.predictors.visits.arrays import TINY, Floats, Rows
 from endcap_services.predictors.visits.graph import BLOCKS, PROFILE, nearness
 from endcap_services.predictors.visits.pairs import MAX_HISTORY
 from endcap_training.visits import embeddings

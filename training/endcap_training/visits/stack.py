@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
+from endcap_services.predictors.arrays import Floats, logistic
 from endcap_services.predictors.artifact import Artifact
-from endcap_services.predictors.visits.arrays import Floats, logistic
 from endcap_services.predictors.visits.graph import Graph
 from endcap_services.predictors.visits.pairs import BPR_SCORE, FEATURES, pair_features
 from endcap_training.boosting import importance

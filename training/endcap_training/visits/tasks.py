@@ -7,9 +7,9 @@ import polars as pl
 
 from endcap_services.api.visits import Api
 from endcap_services.errors import DataError, InvalidArgumentError
+from endcap_services.predictors.arrays import spans
 from endcap_services.predictors.ids import UNKNOWN
 from endcap_services.predictors.ranking import Ranking
-from endcap_services.predictors.visits.arrays import spans
 from endcap_services.predictors.visits.places import MAX_PLACES, SOURCE_NAMES
 from endcap_services.predictors.visits.predictor import BASE_RATE
 from endcap_training.batch import Task

@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from endcap_services.errors import DataError
 from endcap_services.predictors.artifact import Artifact
@@ -25,7 +24,7 @@ from endcap_training.visits.log import Fold, Log
 from endcap_training.visits.rating_factors import RatingSettings
 from endcap_training.visits.reading import read_log
 from endcap_training.visits.signals import SignalSettings, fit_signals
-from endcap_training.workers import map_jobs
+from endcap_training.workers import map_jobs, one_blas_thread
 
 MIN_VISITS = 20
 #: Each fold fits all the signals again, so a small log's folds are capped as well as a large one's examples.
@@ -76,20 +75,19 @@ class VisitTrainer(Trainer[Log, VisitPredictor]):
         self._whole, (self._past, held_out) = data, data.fold(0)
         return Split(self._past, held_out, f"{'the latest' if data.is_timed else 'a random'} tenth of the visits")
 
+    @one_blas_thread()
     def fit(self, data: Log) -> Artifact:
         effort = _SCORED if data is self._past else _SERVED
         cannot_answer = _gaps(data)
-        # Folds run side by side, and sums come out the same whatever the number of cores.
-        with threadpool_limits(1, "blas"):
-            parts = self._fit_visits(data, effort)
-            if "ratings" not in cannot_answer:
-                self.progress("Learning ratings")
-                rated = ratings.rated(data)
-                self._rating_settings = self._rating_settings or ratings.tune_ratings(rated, self.seed)
-                parts.append(ratings.fit_rating_model(rated, self._rating_settings, effort.ratings, self.seed))
-            if "categories" not in cannot_answer:
-                self.progress("Learning categories")
-                parts.append(categories.fit_category_model(*categories.labelled(data), self.seed))
+        parts = self._fit_visits(data, effort)
+        if "ratings" not in cannot_answer:
+            self.progress("Learning ratings")
+            rated = ratings.rated(data)
+            self._rating_settings = self._rating_settings or ratings.tune_ratings(rated, self.seed)
+            parts.append(ratings.fit_rating_model(rated, self._rating_settings, effort.ratings, self.seed))
+        if "categories" not in cannot_answer:
+            self.progress("Learning categories")
+            parts.append(categories.fit_category_model(*categories.labelled(data), self.seed))
         if effort is _SERVED:
             for missing, reason in cannot_answer.items():
                 self.progress(f"This model will have no {missing}: {reason}")
@@ -102,9 +100,9 @@ class VisitTrainer(Trainer[Log, VisitPredictor]):
             model.meta.update(part.meta)
         return model
 
+    @one_blas_thread()
     def evaluate(self, predictor: VisitPredictor, split: Split[Log]) -> list[Score]:
-        with threadpool_limits(1, "blas"):
-            return evaluation.scores(predictor, Fold(split.past, split.held_out), self.seed, self.curves)
+        return evaluation.scores(predictor, Fold(split.past, split.held_out), self.seed, self.curves)
 
     def _fit_visits(self, log: Log, effort: _Effort) -> list[Artifact]:
         """The signals, and the two models that learn from them out of fold: of visits, and of next places."""

@@ -7,7 +7,7 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from endcap_services.predictors.visits.arrays import Floats
+from endcap_services.predictors.arrays import Floats
 from endcap_training.boosting import repeatable
 
 
@@ -23,7 +23,7 @@ def grow_trees(
 ) -> lightgbm.Booster:
     """Learn from the rows that are not `checked`, for as many rounds as help those that are.
 
-    `columns` are a Dataset's `label`, `weight` and `init_score`. `rounds` bounds the cost of serving.
+    `columns` are a Dataset's `label` and `weight`. `rounds` bounds the cost of serving.
     """
     taught, check = (
         lightgbm.Dataset(features[rows], feature_name=list(names), **{name: x[rows] for name, x in columns.items()})  # type: ignore[arg-type]

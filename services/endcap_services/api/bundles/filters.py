@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from endcap.v1 import bundles_pb2 as pb
 from endcap_services.api import fields
-from endcap_services.api.bundles.shelf import Rows, Shelf
+from endcap_services.api.bundles.shelf import Shelf
 from endcap_services.errors import InvalidArgumentError
+from endcap_services.predictors.arrays import Rows
 from endcap_services.predictors.catalog import key_of
 
 MAX_CATEGORIES = 100

@@ -1,15 +1,14 @@
 """What is true of each product in one shop, at one revision of the catalogue."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from endcap_services.api.bundles.products import Products
+from endcap_services.predictors.arrays import Rows
 from endcap_services.predictors.catalog import ABSENT, ALL_SHOPS, Catalog
 
-Rows = NDArray[np.integer[Any]]
 Column = NDArray[np.int64]
 
 

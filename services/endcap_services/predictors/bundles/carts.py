@@ -4,11 +4,12 @@ from typing import Protocol
 
 import numpy as np
 
+from endcap_services.predictors.arrays import Floats, Rows, softmax
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.bundles.reasons import Reason
-from endcap_services.predictors.bundles.scorer import Scorer, softmax
+from endcap_services.predictors.bundles.scorer import Scorer
 from endcap_services.predictors.bundles.shortlist import Shortlister
-from endcap_services.predictors.bundles.tables import DEPTH, Floats, History, Links, Rows, Rules
+from endcap_services.predictors.bundles.tables import DEPTH, History, Links, Rules
 from endcap_services.predictors.ranking import Ranking, top_rows
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from endcap_services.predictors.bundles.tables import Floats, Rows
+from endcap_services.predictors.arrays import Floats, Rows
 
 #: The share of a similarity that a very different price takes away.
 _PRICE_SHARE = 0.3

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from endcap_services.predictors.bundles.tables import Arrays, Floats, Rows, positions_of
+from endcap_services.predictors.arrays import Arrays, Floats, Rows, positions_of
 from endcap_services.predictors.ragged import Ragged
 
 _NEAREST = 40

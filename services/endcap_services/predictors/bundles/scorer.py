@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.arrays import Arrays, Floats
 from endcap_services.predictors.artifact import Artifact
-from endcap_services.predictors.bundles.tables import Arrays, Floats
 from endcap_services.predictors.trees import Trees
 
 
@@ -64,9 +64,3 @@ def squash(features: Floats, scale: Floats) -> Floats:
     scaled = features * scale
     # This is arcsinh, in steps that NumPy vectorizes on any processor.
     return np.asarray(np.copysign(np.log(np.abs(scaled) + np.sqrt(scaled * scaled + 1)), scaled))
-
-
-def softmax(logits: Floats) -> Floats:
-    """Along the last axis."""
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.arrays import Arrays, Floats, Rows
 from endcap_services.predictors.bundles.lookalikes import SetIndex
 from endcap_services.predictors.bundles.reasons import Reason
-from endcap_services.predictors.bundles.tables import Arrays, Floats, History, Links, Rows, Rules
+from endcap_services.predictors.bundles.tables import History, Links, Rules
 from endcap_services.predictors.ranking import top_rows
 
 #: How many candidates are scored. Longer shortlists cost more and ranked no better.

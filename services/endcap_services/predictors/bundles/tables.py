@@ -1,18 +1,14 @@
 """The look-up tables of a bundle model. Each reads its arrays from an artifact by name."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.arrays import Arrays, Floats, Rows, positions_of
 from endcap_services.predictors.ids import UNKNOWN
 from endcap_services.predictors.ragged import Ragged
 from endcap_services.predictors.ranking import Ranking
-
-Arrays = Mapping[str, NDArray[Any]]
-Rows = NDArray[np.integer[Any]]
-Floats = NDArray[np.floating[Any]]
 
 #: The most candidates that a ranking holds.
 DEPTH = 100
@@ -102,11 +98,3 @@ class Histories:
             return None
         history = History(*(column[customer] for column in self._columns))
         return history if len(history.ages) else None
-
-
-def positions_of(table: Ragged, rows: Rows) -> tuple[Rows, Rows]:
-    """Where in `table.values` the rows' entries are, one row after another, and how many each row has."""
-    ends = table.offsets[rows + 1]
-    counts = ends - table.offsets[rows]
-    totals = counts.cumsum()
-    return (ends - totals).repeat(counts) + np.arange(totals[-1] if len(rows) else 0), counts

@@ -8,7 +8,8 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from endcap_services.predictors.forecast.features import Features, Floats
+from endcap_services.predictors.arrays import Floats
+from endcap_services.predictors.forecast.features import Features
 from endcap_services.predictors.forecast.perceptrons import Perceptrons
 
 RULES = ("mean_of_three", "last_period", "baseline")
@@ -25,7 +26,7 @@ class Regressor(Protocol):
     def predict(self, matrix: NDArray[np.float32]) -> Floats: ...
 
 
-class Trees:
+class Boosters:
     """The mean of some LightGBM models."""
 
     def __init__(self, texts: Sequence[str], direct: bool) -> None:
@@ -97,11 +98,11 @@ class Ensemble:
     def effects(self, features: Features, horizon: int, weights: Weights) -> tuple[float, Floats]:
         """For one row: where the blend starts from, and (features,) the units that each feature adds to that."""
         start, effects = 0.0, np.zeros(len(features.names))
-        shares: dict[Trees | Perceptrons, float] = {}
+        shares: dict[Boosters | Perceptrons, float] = {}
         for name, table in sorted(weights.items()):
             share = float(table[int(horizon > 1), features.segment[0]])
             model = None if name in RULES else self.model_for(name, horizon, bool(features.young[0]))
-            if not isinstance(model, Trees | Perceptrons):
+            if not isinstance(model, Boosters | Perceptrons):
                 start += share * float(getattr(features, name if name in RULES else "baseline")[0])
             elif share:
                 shares[model] = shares.get(model, 0) + share

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from endcap_services.predictors.forecast.snapshot import Columns, Rows, Snapshot
+from endcap_services.predictors.arrays import Floats, Rows
+from endcap_services.predictors.forecast.snapshot import Columns, Snapshot
 from endcap_services.predictors.forecast.traits import GROUPS, TRAITS
 from endcap_services.predictors.ids import UNKNOWN
-
-Floats = NDArray[Any]
 
 #: Ages, in periods, at which an item passes to the next stage of its life.
 STAGES = (2, 3, 4, 8)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.arrays import Rows
 from endcap_services.predictors.forecast.ensemble import Ensemble, Weights
 from endcap_services.predictors.forecast.features import build_features, group_of
 from endcap_services.predictors.forecast.quantiles import INTERVAL, Spread, band_of
-from endcap_services.predictors.forecast.snapshot import Rows, Snapshot
+from endcap_services.predictors.forecast.snapshot import Snapshot
 
 FORECAST = np.dtype([("units", "f4"), ("lower", "f4"), ("upper", "f4"), ("segment", "i4")])
 MAIN_DRIVERS = 5

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from endcap_services.predictors.forecast.features import Floats
+from endcap_services.predictors.arrays import Floats
 
 #: What training saw of each feature. Inputs with no `deviation` are not used.
 SCALING = np.dtype([(name, "f4") for name in ("usual", "mean", "deviation", "low", "high")] + [("flagged", "?")])

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from endcap_services.errors import ArtifactError
+from endcap_services.predictors.arrays import Rows
 from endcap_services.predictors.artifact import Artifact
-from endcap_services.predictors.forecast.ensemble import Ensemble, Regressor, Trees
+from endcap_services.predictors.forecast.ensemble import Boosters, Ensemble, Regressor
 from endcap_services.predictors.forecast.model import FORECAST, Driver, Model
 from endcap_services.predictors.forecast.perceptrons import Perceptrons
 from endcap_services.predictors.forecast.periods import Calendar
 from endcap_services.predictors.forecast.quantiles import Spread
-from endcap_services.predictors.forecast.snapshot import Rows, Snapshot
+from endcap_services.predictors.forecast.snapshot import Snapshot
 from endcap_services.predictors.forecast.traits import Describer, peer_decay
 from endcap_services.predictors.ids import UNKNOWN, IdIndex, canonical_id
 from endcap_services.predictors.ragged import Texts
@@ -56,7 +57,7 @@ class ForecastPredictor:
         )
         models: dict[str, Regressor] = {"perceptrons": Perceptrons(networks)} if networks else {}
         for name, trees in meta["trees"].items():
-            models[name] = Trees([artifact.texts[text] for text in trees["texts"]], trees["direct"])
+            models[name] = Boosters([artifact.texts[text] for text in trees["texts"]], trees["direct"])
         self.model = Model(
             Snapshot(tables, calendar, self._origin, meta["typical"]),
             Ensemble(models, meta["clip"]),

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.arrays import Rows
 from endcap_services.predictors.forecast.periods import Calendar
 
-Rows = NDArray[np.integer[Any]]
 Columns = dict[str, NDArray[Any]]
 
 

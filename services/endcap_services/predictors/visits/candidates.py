@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from endcap_services.predictors.arrays import TINY, Floats, Rows, gather, spans
 from endcap_services.predictors.ragged import Ragged
 from endcap_services.predictors.ranking import top_rows
-from endcap_services.predictors.visits.arrays import TINY, Floats, Rows, gather, spans
 from endcap_services.predictors.visits.graph import PROFILE, Graph
 
 MAX_HISTORY = 128

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.arrays import Arrays, Floats, Rows, gather, softmax
 from endcap_services.predictors.ragged import Ragged, Texts
 from endcap_services.predictors.text import Tfidf
-from endcap_services.predictors.visits.arrays import Arrays, Floats, Rows, gather
 
 #: An author's history is the categories of their latest reviews, and counts for as much as the shares of all reviews
 #: when it has _PRIOR_REVIEWS entries.
@@ -37,8 +37,7 @@ class CategoryModel:
     def predict(self, texts: Sequence[str], users: Rows) -> Categories:
         evidence, has_text, has_history = self.evidence(texts, users)
         logits = (evidence * self._mix[has_text.astype(np.intp), None]).sum(2)
-        odds = np.exp(logits - logits.max(1, keepdims=True))
-        return Categories(odds / odds.sum(1, keepdims=True), _SOURCES[has_text + 2 * has_history])
+        return Categories(softmax(logits), _SOURCES[has_text + 2 * has_history])
 
     def evidence(self, texts: Sequence[str], users: Rows) -> tuple[Floats, NDArray[np.bool_], NDArray[np.bool_]]:
         """(reviews, categories, 3) scores from the text, the author and the shares; and which had the first two."""

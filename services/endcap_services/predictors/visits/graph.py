@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from endcap_services.predictors.arrays import Arrays, Floats
 from endcap_services.predictors.ragged import Ragged
-from endcap_services.predictors.visits.arrays import Arrays, Floats
 
 #: The blocks of a user's or business's vector, in order. Each has unit length; its own length is in the profile.
 BLOCKS = ("bpr", "als", "spectral", "taste", "community", "topic", "category")

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.arrays import Floats, Rows, gather, logistic, row_dots
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.trees import Trees
-from endcap_services.predictors.visits.arrays import Floats, Rows, gather, logistic, row_dots
 from endcap_services.predictors.visits.graph import BLOCKS, CROWDS, PROFILE, VISITS, Graph, nearness
 
 #: A business is compared with this many of the user's latest, which bounds the cost of a pair.

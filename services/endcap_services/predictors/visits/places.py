@@ -7,12 +7,12 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.arrays import Floats, Rows, logistic
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.ids import UNKNOWN, IdIndex
 from endcap_services.predictors.ragged import Ragged
 from endcap_services.predictors.ranking import Ranking, top_rows
 from endcap_services.predictors.trees import Trees
-from endcap_services.predictors.visits.arrays import Floats, Rows, logistic
 from endcap_services.predictors.visits.candidates import FEATURES, MAX_HISTORY, CandidateFinder, Candidates
 from endcap_services.predictors.visits.graph import Graph
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from endcap_services.errors import InvalidArgumentError, PreconditionError
+from endcap_services.predictors.arrays import Floats, Rows
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.ids import UNKNOWN, IdIndex
 from endcap_services.predictors.ranking import Ranking
-from endcap_services.predictors.visits.arrays import Floats, Rows
 from endcap_services.predictors.visits.categories import Categories, CategoryModel
 from endcap_services.predictors.visits.graph import Graph
 from endcap_services.predictors.visits.pairs import PairModel, Visits

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.arrays import Arrays, Floats, Rows, row_dots
 from endcap_services.predictors.artifact import Artifact
 from endcap_services.predictors.trees import Trees
-from endcap_services.predictors.visits.arrays import Arrays, Floats, Rows, row_dots
 
 #: The columns of a user's or business's rating profile. A business's bias includes the overall mean.
 PROFILE = (

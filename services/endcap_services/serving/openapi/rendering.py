@@ -4,20 +4,15 @@ import json
 from collections.abc import Sequence
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
+from endcap_services import pages
 from endcap_services.api.methods import Method
 from endcap_services.serving.openapi.operations import document
 
 
 def page(methods: Sequence[Method]) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = pages.environment(jinja2.PackageLoader(__package__, "."))
     templates.filters |= {"prose": _prose, "json": json.dumps}
     api = document(methods)
     operations = [
@@ -31,9 +26,4 @@ def page(methods: Sequence[Method]) -> str:
 
 def _prose(text: str) -> Markup:
     """Paragraphs and `code`, which is all the markup that the protos' comments use."""
-    return Markup().join(Markup("<p>{}</p>").format(_with_code(paragraph)) for paragraph in text.split("\n\n"))
-
-
-def _with_code(text: str) -> Markup:
-    parts = enumerate(text.split("`"))
-    return Markup().join(Markup("<code>{}</code>").format(part) if place % 2 else escape(part) for place, part in parts)
+    return Markup().join(Markup("<p>{}</p>").format(pages.with_code(paragraph)) for paragraph in text.split("\n\n"))

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from endcap_services.predictors.bundles.scorer import Blend, softmax, squash
-from endcap_services.predictors.bundles.tables import Floats
+from endcap_services.predictors.arrays import Floats, softmax
+from endcap_services.predictors.bundles.scorer import Blend, squash
 from endcap_training.bundles.combining.examples import Examples
 
 _BATCH = 64

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from endcap_services.predictors.arrays import Floats, Rows
 from endcap_services.predictors.bundles.scorer import Scorer
 from endcap_services.predictors.bundles.shortlist import FEATURES
-from endcap_services.predictors.bundles.tables import Floats, Rows
 from endcap_training.bundles.combining.blend import fit_blend
 from endcap_training.bundles.combining.examples import Examples, Period
 from endcap_training.bundles.combining.ranker import fit_ranker

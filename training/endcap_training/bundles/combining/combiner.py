@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from endcap_services.errors import DataError
+from endcap_services.predictors.arrays import softmax
 from endcap_services.predictors.artifact import Artifact
-from endcap_services.predictors.bundles.scorer import Scorer, softmax
+from endcap_services.predictors.bundles.scorer import Scorer
 from endcap_services.predictors.bundles.shortlist import FEATURES
 from endcap_services.predictors.ranking import Ranking
 from endcap_training.bundles.answers import Bundles, single_bundles

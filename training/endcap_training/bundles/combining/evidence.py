@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from endcap_services.predictors.arrays import Floats, Rows
 from endcap_services.predictors.bundles import Reason
 from endcap_services.predictors.bundles.shortlist import SIGNALS, TRAITS
-from endcap_services.predictors.bundles.tables import Floats, Links, Rows
+from endcap_services.predictors.bundles.tables import Links
 from endcap_training.bundles.baskets import Baskets
 from endcap_training.bundles.combining.lookalikes import pack_lookalikes
 from endcap_training.bundles.methods import METHODS, Fitted, Parameters

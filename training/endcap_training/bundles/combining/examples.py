@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from endcap_services.predictors.arrays import Floats, Rows
 from endcap_services.predictors.bundles.shortlist import FEATURES, SHORTLIST, Shortlister
-from endcap_services.predictors.bundles.tables import Floats, Rows
 from endcap_training.bundles.combining.evidence import BUNDLE_SHORTLIST, Evidence
 from endcap_training.bundles.questions import BUNDLE_GAINS, CART_GAINS, Questions
 

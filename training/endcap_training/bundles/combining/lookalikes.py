@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from endcap_services.predictors.bundles.tables import Floats
+from endcap_services.predictors.arrays import Floats
 from endcap_services.predictors.ragged import Ragged
 from endcap_training.bundles.baskets import Baskets
 from endcap_training.bundles.neighbours import scale_rows, strongest

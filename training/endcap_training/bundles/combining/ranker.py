@@ -3,8 +3,7 @@
 import lightgbm
 import numpy as np
 
-from endcap_services.predictors.bundles.scorer import softmax
-from endcap_services.predictors.bundles.tables import Floats
+from endcap_services.predictors.arrays import Floats, softmax
 from endcap_services.predictors.trees import Trees
 from endcap_training.boosting import repeatable
 from endcap_training.bundles.combining.examples import Examples

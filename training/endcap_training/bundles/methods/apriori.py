@@ -9,7 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from endcap_services.predictors.bundles.tables import DEPTH, Floats, Rows
+from endcap_services.predictors.arrays import Floats, Rows
+from endcap_services.predictors.bundles.tables import DEPTH
 from endcap_services.predictors.ragged import Ragged
 from endcap_training.bundles.baskets import Baskets, bulk_size
 from endcap_training.bundles.methods.counting import PRIOR_ORDERS

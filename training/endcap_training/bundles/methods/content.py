@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from endcap_services.predictors.arrays import Floats
 from endcap_services.predictors.bundles.content import content_similarity
-from endcap_services.predictors.bundles.tables import Floats
 from endcap_training.bundles.baskets import Baskets
 from endcap_training.bundles.neighbours import BLOCK_ENTRIES, nearest, row_numbers, scale_rows, strongest, top_products
 from endcap_training.bundles.products import Products

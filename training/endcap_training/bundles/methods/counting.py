@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from endcap_services.predictors.bundles.tables import Floats
+from endcap_services.predictors.arrays import Floats
 from endcap_services.predictors.ids import UNKNOWN
 from endcap_training.bundles.baskets import Baskets
 from endcap_training.bundles.neighbours import scale_rows, top_products

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse import csgraph
 
-from endcap_services.predictors.bundles.tables import Floats, Rows
+from endcap_services.predictors.arrays import Floats, Rows
 from endcap_training.bundles.baskets import Baskets
 from endcap_training.bundles.methods.counting import cosines
 from endcap_training.bundles.neighbours import BLOCK_ENTRIES, no_neighbours, scale_rows, top_of_blocks

@@ -9,7 +9,7 @@ import numpy as np
 import optax
 from numpy.typing import NDArray
 
-from endcap_services.predictors.forecast.features import Floats
+from endcap_services.predictors.arrays import Floats
 from endcap_services.predictors.forecast.perceptrons import encode
 from endcap_training.forecast.lessons import Lessons
 from endcap_training.forecast.perceptrons import scaling_of

@@ -4,7 +4,7 @@ import numpy as np
 import xgboost
 from numpy.typing import NDArray
 
-from endcap_services.predictors.forecast.features import Floats
+from endcap_services.predictors.arrays import Floats
 from endcap_training.forecast.lessons import Lessons
 
 ROUNDS = 200

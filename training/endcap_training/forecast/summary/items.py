@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from endcap_services.predictors.forecast.features import LAUNCH_FLOOR, STAGES, Floats
+from endcap_services.predictors.arrays import Floats
+from endcap_services.predictors.forecast.features import LAUNCH_FLOOR, STAGES
 from endcap_services.predictors.forecast.snapshot import Columns
 from endcap_services.predictors.forecast.traits import GROUPS
 from endcap_training.forecast.summary.past import FAST, RECENT, SLOW, Past, weigh

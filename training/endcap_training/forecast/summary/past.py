@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from endcap_services.predictors.forecast.features import Floats
+from endcap_services.predictors.arrays import Floats
 from endcap_training.forecast.history import History
 
 #: Half-lives, in periods.
@@ -60,7 +60,7 @@ class Past:
 
     def totals_of(self, group: str, weights: Floats, by_period: NDArray[Any]) -> Floats:
         catalogue = self.history.catalogue
-        return np.bincount(catalogue.groups[group], weigh(weights, by_period), catalogue.sizes[group])
+        return np.asarray(np.bincount(catalogue.groups[group], weigh(weights, by_period), catalogue.sizes[group]))
 
     def first_two_periods(self) -> tuple[Floats, Floats]:
         """(periods, items) each, at the period of a launch: its rate then, and a period later if that is known."""

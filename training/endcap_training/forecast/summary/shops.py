@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from endcap_services.predictors.forecast.features import Floats
+from endcap_services.predictors.arrays import Floats
 from endcap_services.predictors.forecast.snapshot import Columns, cross_key
 from endcap_training.forecast.history import History
 from endcap_training.forecast.summary.past import FAST, RECENT, SLOW, Past, weigh

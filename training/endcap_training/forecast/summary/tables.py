@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from endcap_services.predictors.forecast.features import Floats
+from endcap_services.predictors.arrays import Floats
 from endcap_services.predictors.forecast.snapshot import Columns
 
 

@@ -1,4 +1,4 @@
-"""Array types and operations that the parts of a visits model share."""
+"""Array types and operations that the model families share."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -23,6 +23,13 @@ def spans(starts: Rows, lengths: Rows) -> Rows:
     return positions
 
 
+def positions_of(ragged: Ragged, rows: Rows) -> tuple[Rows, Rows]:
+    """Where in `ragged.values` the rows' entries are, one row after another, and how many each row has."""
+    starts = ragged.offsets[rows]
+    lengths = ragged.offsets[rows + 1] - starts
+    return spans(starts, lengths), lengths
+
+
 def gather(ragged: Ragged, rows: Rows, most: int) -> tuple[Rows, Rows]:
     """The first `most` values of each row, end to end, and how many each row gave."""
     starts = ragged.offsets[rows]
@@ -39,3 +46,9 @@ def row_dots(left: Floats, right: Floats) -> Floats:
 def logistic(logits: Floats) -> Floats:
     chances: Floats = 0.5 + 0.5 * np.tanh(0.5 * logits)
     return chances
+
+
+def softmax(logits: Floats) -> Floats:
+    """Along the last axis."""
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
