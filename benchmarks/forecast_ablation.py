@@ -19,13 +19,14 @@ from endcap_training.forecast.backtest import run_backtest
 from endcap_training.forecast.blending import choose_weights
 from endcap_training.forecast.examples import Examples, collect, describe_items
 from endcap_training.forecast.history import History
-from endcap_training.forecast.learners import EXTRAS, Recipe
+from endcap_training.forecast.learners import Recipe
 from endcap_training.forecast.summary import summarise
 from endcap_training.forecast.trainer import BACKTEST_EFFORT, SERVED
 
 #: Crosses come last, because they are built from the other groups.
 ORDER = ("pair", "item", "shop", "category", "calendar", "first words", "relatives", "crosses")
 ROWS = 100_000
+EXTRAS = ("xgboost", "neural")
 RECIPE = Recipe(seed=0, clip=20, half_life=24)
 
 
