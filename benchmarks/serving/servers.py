@@ -19,6 +19,8 @@ from tests.support.processes import endcap_command, environment, eventually, fre
 SERVER_CORE, GENERATOR_CORE = sorted(os.sched_getaffinity(0))[:2]
 MLSERVER_PATH = "/inference.GRPCInferenceService/ModelInfer"
 _PEERS, _MLSERVER = Path(__file__).with_name("peers"), Path(__file__).with_name(".mlserver")
+# pip finds no solution whenever the newest releases of MLServer's two tracing packages differ.
+_MLSERVER_PINS = ["mlserver==1.7.1", *(f"opentelemetry-instrumentation-{name}==0.66b2" for name in ("fastapi", "grpc"))]
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS")}
 
 
@@ -99,7 +101,7 @@ def _mlserver_program(name: str) -> Path:
     if not (_MLSERVER / "bin/mlserver").exists():
         subprocess.run([sys.executable, "-m", "venv", _MLSERVER], check=True)
         same = [f"{library}=={version(library)}" for library in ("grpcio", "lightgbm", "numpy", "scipy")]
-        subprocess.run([_MLSERVER / "bin/pip", "install", "--quiet", "mlserver==1.7.1", *same], check=True)
+        subprocess.run([_MLSERVER / "bin/pip", "install", "--quiet", *_MLSERVER_PINS, *same], check=True)
     return _MLSERVER / "bin" / name
 
 
