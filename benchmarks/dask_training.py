@@ -79,7 +79,7 @@ def train_on_cluster(home: Path, memory: str, *arguments: object) -> tuple[Manif
 
 
 def on_1c(folder: Path, local_home: Path | None) -> None:
-    data = Path(os.environ["ENDCAP_TEST_DATA"])
+    data = Path(os.environ["ENDCAP_TEST_DATA"]) / "1c"
     arguments = ["--clip", 20, *(word for option, name in FILES_OF_1C.items() for word in (f"--{option}", data / name))]
     local = manifest_in(local_home) if local_home else train(folder / "local", *arguments)
     remote, _ = train_on_cluster(folder / "dask", "2GB", *arguments)
